@@ -1,0 +1,21 @@
+"""Pictures as NumPy arrays and as tensors."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Array: TypeAlias = NDArray[Any]
+
+
+def to_tensor(images: Array) -> Tensor:
+    """Turn uint8 pictures (..., H, W, 3) into floats in [-1, 1] (..., 3, H, W)."""
+    return torch.from_numpy(images.astype(np.float32)).movedim(-1, -3) / 127.5 - 1
+
+
+def to_pixels(images: Tensor) -> Array:
+    """Undo `to_tensor`."""
+    levels = (images.detach().float().movedim(-3, -1) + 1) * 127.5
+    return levels.round().clamp(0, 255).byte().contiguous().cpu().numpy()

@@ -1,0 +1,70 @@
+"""From a photo to its face: detect, align, mesh and parse."""
+
+import cv2
+import numpy as np
+import torch
+
+from rafswap.arrays import Array, to_tensor
+from rafswap.faces.align import Frame, face_frame, head_frame
+from rafswap.faces.detect import Detector
+from rafswap.faces.face import Face
+from rafswap.faces.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, mirror
+from rafswap.faces.parts import FACE, Part
+from rafswap.networks.reader import FaceReader
+
+SMALLEST_CROP = 256
+
+
+@torch.inference_mode()
+def look(reader: FaceReader, pixels: Array, frame: Frame, twice: bool = False) -> tuple[Array, Array]:
+    """The mesh in the photo, and each part's score in the frame. `twice` averages with the mirror image's."""
+    size = reader.config["size"]
+    crop = frame.crop(pixels, size)
+    crops = to_tensor(np.stack([crop, crop[:, ::-1]] if twice else [crop]))
+    stages, scores = reader(crops.to(reader.device, reader.dtype))
+    meshes = (stages[:, -1].float().cpu().numpy() + np.array([1, 1, 0])) * size / 2
+    mesh, score = meshes[0], scores[0]
+    if twice:
+        mesh, score = (mesh + mirror(meshes[1], size)) / 2, (score + scores[1].flip(-1)) / 2
+    return frame.to_photo(mesh, size), score.float().permute(1, 2, 0).contiguous().cpu().numpy()
+
+
+def parts_at(scores: Array, size: int) -> Array:
+    """Each pixel's part, with smooth borders at any size."""
+    fine = min(size, 512)
+    parts = cv2.resize(scores, (fine, fine)).argmax(-1).astype(np.uint8)
+    return cv2.resize(parts, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def cut_out(pixels: Array, frame: Frame, mesh: Array, scores: Array, size: int) -> Face:
+    """The face in a frame. What the crop repeats beyond the photo's edge does not count as face."""
+    height, width = pixels.shape[:2]
+    corners = frame.to_crop(np.array([[0, 0], [width, 0], [width, height], [0, height]]), size)
+    reach = area(corners, size, [0, 1, 2, 3]).astype(np.uint8)
+    return Face(frame.crop(pixels, size, cv2.INTER_CUBIC), frame.to_crop(mesh, size), parts_at(scores, size) * reach)
+
+
+def is_face(mesh: Array, parts: Array) -> bool:
+    """Whether the parser agrees that there is a face, with a nose or lips or eyes, where the mesh lies."""
+    size = len(parts)
+    inside, features = area(mesh, size, OVAL) > 0, area(mesh, size, LEFT_EYE, RIGHT_EYE, LIPS) > 0
+    features_seen = np.isin(parts[features], [Part.EYES, Part.GLASSES, Part.LIPS, Part.MOUTH]).sum()
+    return bool(np.isin(parts[inside], FACE).sum() > 0.3 * inside.sum() and features_seen > 0.15 * features.sum())
+
+
+def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, Face] | None:
+    """The face at a detector's five points, cropped at the photo's own resolution; None for a false alarm."""
+    rough, _ = look(reader, pixels, head_frame(points))
+    frame = face_frame(rough)
+    mesh, scores = look(reader, pixels, frame, twice=True)
+    if not is_face(frame.to_crop(mesh, len(scores)), scores.argmax(-1)):
+        return None
+    return frame, cut_out(pixels, frame, mesh, scores, max(SMALLEST_CROP, round(frame.side)))
+
+
+def largest_face(detector: Detector, reader: FaceReader, pixels: Array) -> tuple[Frame, Face] | None:
+    for candidates in detector.search(pixels):
+        for points in candidates:
+            if found := read_face(reader, pixels, points):
+                return found
+    return None

@@ -1,0 +1,39 @@
+"""A picture of one face, with all that is known about it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.align import Frame
+from rafswap.faces.mesh import mirror
+from rafswap.faces.parts import Part
+
+
+@dataclass(frozen=True)
+class Face:
+    pixels: Array  # H, W, 3: uint8 RGB
+    mesh: Array  # 478, 3
+    parts: Array  # H, W: each pixel's Part
+
+    def mask(self, *parts: Part) -> Array:
+        table = np.zeros(256, np.float32)
+        table[list(parts)] = 1
+        return table.take(self.parts)
+
+    def crop(self, frame: Frame, size: int) -> "Face":
+        parts = frame.crop(self.parts, size, cv2.INTER_NEAREST)
+        return Face(frame.crop(self.pixels, size), frame.to_crop(self.mesh, size), parts)
+
+    def resized(self, size: int) -> "Face":
+        """A square face at another size."""
+        parts = cv2.resize(self.parts, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
+        return Face(resize(self.pixels, size), self.mesh * (size / len(self.pixels)), parts)
+
+    def mirrored(self) -> "Face":
+        return Face(cv2.flip(self.pixels, 1), mirror(self.mesh, self.pixels.shape[1]), cv2.flip(self.parts, 1))
+
+
+def resize(square: Array, size: int) -> Array:
+    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if size < len(square) else cv2.INTER_CUBIC)

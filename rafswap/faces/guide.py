@@ -1,0 +1,69 @@
+"""The guide: the source's own pixels, in the target's pose, expression and light.
+
+It is this project's addition to the paper. `lite` corrects it, rather than painting a face from nothing.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.layers import Layer, warp_layers
+from rafswap.faces.mesh import eye_span
+from rafswap.faces.shape import swapped_shape
+
+CHROMA = np.eye(3, dtype=np.float32) - np.float32(1 / 3)  # takes the brightness out of a log colour
+
+
+@dataclass(frozen=True)
+class Guide:
+    """Square arrays in the target's crop. Colours are logarithms, as a `Layer`'s are."""
+
+    face: Array  # the swapped face
+    base: Array  # the target, bent to that face's shape
+    share: Array  # how much of `face` is the source's
+    support: Array  # the most that the mask may be
+
+
+def make_guide(source: Face, target: Face) -> Guide:
+    """The guide for two square crops, at the target's size."""
+    layers, base, support = warp_layers(source, target, swapped_shape(source.mesh, target.mesh))
+    return compose(layers, base, support, eye_span(target.mesh))
+
+
+def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Guide:
+    """Lay the layers on the base. Each shows only as far as it is more usable than those before it."""
+    face, share = base.colour.copy(), np.zeros_like(support)
+    for layer in layers:
+        shown = np.maximum(layer.usable - share, 0)
+        face += shown[..., None] * likeness(layer, base, span)
+        share += shown
+    return Guide(match_grain(face, base.colour, support, span), base.colour, share, support)
+
+
+def likeness(layer: Layer, base: Layer, span: float) -> Array:
+    """What turns the base into the layer, less the broad differences, which are light and skin tone."""
+    change, shared = layer.colour - base.colour, layer.usable * base.usable
+    vivid, wanted = (colourfulness(colour, shared > 0.5) for colour in (layer.colour, base.colour))
+    if unlike := float(ramp(abs(np.log(vivid / wanted)), 1.0, 1.6)):  # one photo is grey or toned
+        change -= unlike * change @ CHROMA
+
+    weight = shared * (0.15 + layer.skin * base.skin)
+    weighted = np.dstack([change * weight[..., None], weight])
+    near = blur(weighted, 0.16 * span) + 0.01 * np.array(cv2.mean(weighted), np.float32)
+    return change - near[..., :3] / (near[..., 3:] + 1e-8)
+
+
+def colourfulness(colour: Array, where: Array) -> float:
+    """How much the hue varies, as between lips and skin."""
+    return float(cv2.meanStdDev(colour[..., 0] - colour[..., 1], mask=where.view(np.uint8))[1].item()) + 0.005
+
+
+def match_grain(face: Array, base: Array, support: Array, span: float) -> Array:
+    """Make the face about as sharp as the photo that it goes into."""
+    grain, wanted = (image - blur(image, max(0.01 * span, 0.6)) for image in (face, base))
+    amount, wanted_amount = (np.vdot(np.abs(band[..., 1]), support) + 1e-3 for band in (grain, wanted))
+    return face + grain * np.float32(np.clip((wanted_amount / amount) ** 1.3, 0.3, 1.5) - 1)

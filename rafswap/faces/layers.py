@@ -1,0 +1,104 @@
+"""The guide's geometry: the source and the target bent to one shape, and where each can be used."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, feather, ramp
+from rafswap.faces.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, SURFACE, area, eye_span, mean_face, with_surround
+from rafswap.faces.parts import FACE, Part
+from rafswap.faces.shape import gaze, inset, measures
+from rafswap.faces.warp import facing, render, warp
+from rafswap.networks.retouch import FLOOR
+
+FOLDS = [203, 206, 216, 212, 205, 207, 214, 423, 426, 436, 432, 425, 427, 434]  # from the nose past the mouth
+LID_MIDDLES = [160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380]
+LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
+LOG = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(FLOOR))
+
+
+@dataclass(frozen=True)
+class Layer:
+    colour: Array  # log(colour + FLOOR), in which light is a sum
+    usable: Array  # 1 where it shows the face well
+    skin: Array
+
+
+@cache
+def inland() -> Array:
+    """How far each point `with_surround` is inside the mean face's outline."""
+    return np.pad(inset(mean_face())[:SURFACE], (0, 2 * len(OVAL)))
+
+
+@cache
+def frontal_areas() -> Array:
+    return facing(with_surround(mean_face()))[:, 2]
+
+
+def trust(source: Array, target: Array) -> Array:
+    """For each point `with_surround`, how well the source's picture can stand in for the target's there."""
+    before, after = (facing(with_surround(mesh))[:, 2].clip(0) / eye_span(mesh) ** 2 for mesh in (source, target))
+    stretch = (after + 0.05 * frontal_areas()) / (before + 0.05 * frontal_areas())
+    trusted = 1 - ramp(inland(), 0.3, 0.15) * ramp(stretch, 2, 4)  # a cheek seen edge-on would be drawn into streaks
+
+    has, wants = measures(source), measures(target)
+    side = np.sign(has.turn)
+    turned_away = ramp(min(abs(has.turn), side * (has.turn - wants.turn)), 0.17, 0.37)
+    trusted *= 1 - turned_away * ramp(side * with_surround(mean_face())[:, 0], 0, 0.15)
+
+    grin = abs(has.gap + has.smile - wants.gap - wants.smile)
+    trusted[FOLDS] *= 1 - 0.85 * ramp(grin, 0.04, 0.14)  # a smile's folds belong to the expression
+    return trusted
+
+
+def lookup(source: Array, target: Array) -> Array:
+    """Where each point takes its colour in the source. Sliding along the eyelids gives the target's gaze."""
+    points = with_surround(source)[:, :2]
+    slide = np.clip(gaze(source) - gaze(target), -0.04, 0.04) * (source[263] - source[33])[:2]
+    points[LID_MIDDLES] += slide
+    points[LID_ENDS] += slide / 2
+    return points
+
+
+def eyes_to_keep(source: Array, target: Array) -> float:
+    """1 where only the target's eyes will do: they look far elsewhere, or are much wider open."""
+    has, wants = measures(source), measures(target)
+    wider = max(wants.left_eye / max(has.left_eye, 1e-3), wants.right_eye / max(has.right_eye, 1e-3))
+    return float(max(ramp(abs(gaze(source) - gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
+
+
+def source_layer(source: Face, target: Array, shape: Array, field: Array, trusted: Array) -> Layer:
+    size, span = len(trusted), eye_span(source.mesh)
+    clear = ramp(blur(source.mask(*FACE), 0.04 * span), 0.75, 0.99)  # well away from hair and its shadow
+    clear *= ramp(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)
+    openings = area(shape, size, MOUTH) + eyes_to_keep(source.mesh, target) * area(shape, size, LEFT_EYE, RIGHT_EYE)
+    usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
+    usable *= ramp(blur(openings, 0.008 * eye_span(shape)), 0.8, 0.1)
+    skin = warp(source.mask(Part.SKIN, Part.NOSE), field, cv2.INTER_LINEAR)
+    return Layer(LOG.take(warp(source.pixels, field)), usable, skin)
+
+
+def warp_layers(source: Face, target: Face, shape: Array) -> tuple[list[Layer], Layer, Array]:
+    """The source and its mirror image; the target; and the support, outside which nothing may change."""
+    size, span = len(target.pixels), eye_span(target.mesh)
+    if len(source.pixels) > 1.3 * size:
+        source = source.resized(round(1.3 * size))
+    views = [source, source.mirrored()]
+    forehead = ramp(with_surround(mean_face())[:, 1], -0.5, -0.8)
+    values = [np.c_[lookup(view.mesh, target.mesh), trust(view.mesh, target.mesh)] for view in views]
+    values.append(np.c_[with_surround(target.mesh)[:, :2], inland() * (1 - 0.5 * forehead)])
+    *fields, own = render(np.hstack(values), with_surround(shape), size).reshape(3, 3, size, size)
+    layers = [
+        source_layer(view, target.mesh, shape, field[:2], field[2]) for view, field in zip(views, fields, strict=True)
+    ]
+
+    visible = feather(target.mask(*FACE), 0.04 * span)
+    support = visible * ramp(blur(own[2], 0.01 * span), 0.005, 0.1)
+    still, bent = LOG.take(target.pixels), LOG.take(warp(target.pixels, own[:2]))
+    movable = visible * warp(visible, own[:2], cv2.INTER_LINEAR)  # what covers the face stays where it is
+    skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)
+    return layers, Layer(still + movable[..., None] * (bent - still), visible * (own[2] > 0), skin), support

@@ -1,0 +1,63 @@
+"""The shape of the swapped face: the source's features, in the target's pose, expression and outline."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.filters import ramp
+from rafswap.faces.mesh import align, eye_span, fit, mean_face
+
+
+class Measures(NamedTuple):
+    """What a mesh shows besides identity. Lengths are in eye spans."""
+
+    gap: float  # between the lips
+    smile: float
+    smirk: float
+    left_eye: float
+    right_eye: float
+    turn: float  # sines of the head's angles: a mesh that is read from one view leans towards that view
+    nod: float
+
+
+@cache
+def expressions() -> Array:
+    """How a frontal mesh changes with each of the `measures`: points, 3, measures."""
+    return np.loadtxt(Path(__file__).with_name("expressions.txt"), dtype=np.float32).reshape(len(mean_face()), 3, -1)
+
+
+def frontal(mesh: Array) -> Array:
+    """A mesh laid on the mean face by its upper half, which an expression hardly moves."""
+    return align(mesh, mean_face(), 1.05 - ramp(mean_face()[:, 1], 0, 0.3))
+
+
+def measures(mesh: Array) -> Measures:
+    y = frontal(mesh)[:, 1]
+    smile = (y[13] + y[14] - y[61] - y[291]) / 2
+    turn, nod = fit(mean_face(), mesh)[1][:2, 2]
+    return Measures(y[14] - y[13], smile, y[61] - y[291], y[145] - y[159], y[374] - y[386], turn, nod)
+
+
+def gaze(mesh: Array) -> float:
+    """How far the irises are to the right of the eyes' middles, in eye spans."""
+    x = frontal(mesh)[:, 0]
+    return float(x[[468, 473]].mean() - x[[33, 133, 362, 263]].mean())
+
+
+def inset(points: Array) -> Array:
+    """How far each point of a mesh is from the mesh's outline in the picture, in eye spans."""
+    hull = cv2.convexHull(points[:, :2].astype(np.float32))[:, 0]
+    sides = np.roll(hull, -1, 0) - hull
+    inward = sides[:, ::-1] * (-1, 1) / np.linalg.norm(sides, axis=1, keepdims=True)
+    return np.abs(points[:, :2] @ inward.T - (hull * inward).sum(1)).min(1) / eye_span(points)
+
+
+def swapped_shape(source: Array, target: Array) -> Array:
+    """Where the target's points go. The outline stays, since nothing outside it may change."""
+    acted = frontal(source) + expressions() @ np.subtract(measures(target), measures(source))
+    freedom = ramp(inset(target), 0.01, 0.25)[:, None]
+    return (target + freedom * (align(acted, target) - target)).astype(np.float32)

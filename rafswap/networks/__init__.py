@@ -1,0 +1,1 @@
+"""The networks. They take and give tensors, and know nothing of photos."""
