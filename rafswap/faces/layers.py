@@ -10,7 +10,7 @@ from rafswap.arrays import Array
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, feather, ramp
 from rafswap.faces.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, SURFACE, area, eye_span, mean_face, with_surround
-from rafswap.faces.parts import FACE, Part
+from rafswap.faces.parts import FACE, REGIONS, Part
 from rafswap.faces.shape import gaze, inset, measures
 from rafswap.faces.warp import facing, render, warp
 from rafswap.networks.retouch import FLOOR
@@ -44,6 +44,8 @@ def trust(source: Array, target: Array) -> Array:
     before, after = (facing(with_surround(mesh))[:, 2].clip(0) / eye_span(mesh) ** 2 for mesh in (source, target))
     stretch = (after + 0.05 * frontal_areas()) / (before + 0.05 * frontal_areas())
     trusted = 1 - ramp(inland(), 0.3, 0.15) * ramp(stretch, 2, 4)  # a cheek seen edge-on would be drawn into streaks
+    trusted[:SURFACE] *= ramp(inset(source)[:SURFACE], 0, 0.13)  # a face darkens where it turns out of sight
+    trusted[SURFACE:] = 0
 
     has, wants = measures(source), measures(target)
     side = np.sign(has.turn)
@@ -71,13 +73,15 @@ def eyes_to_keep(source: Array, target: Array) -> float:
     return float(max(ramp(abs(gaze(source) - gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
 
 
-def source_layer(source: Face, target: Array, shape: Array, field: Array, trusted: Array) -> Layer:
-    size, span = len(trusted), eye_span(source.mesh)
-    clear = ramp(blur(source.mask(*FACE), 0.04 * span), 0.75, 0.99)  # well away from hair and its shadow
+def source_layer(source: Face, field: Array, trusted: Array) -> Layer:
+    span = eye_span(source.mesh)
+    bare = source.mask(*FACE)
+    features = ramp(blur(source.mask(*REGIONS), 0.04 * span), 0, 0.3)
+    clear = np.maximum(
+        feather(bare, 0.05 * span) * features, ramp(blur(bare, 0.07 * span), 0.78, 0.99)
+    )  # hair casts shadows
     clear *= ramp(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)
-    openings = area(shape, size, MOUTH) + eyes_to_keep(source.mesh, target) * area(shape, size, LEFT_EYE, RIGHT_EYE)
     usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
-    usable *= ramp(blur(openings, 0.008 * eye_span(shape)), 0.8, 0.1)
     skin = warp(source.mask(Part.SKIN, Part.NOSE), field, cv2.INTER_LINEAR)
     return Layer(LOG.take(warp(source.pixels, field)), usable, skin)
 
@@ -88,13 +92,17 @@ def warp_layers(source: Face, target: Face, shape: Array) -> tuple[list[Layer], 
     if len(source.pixels) > 1.3 * size:
         source = source.resized(round(1.3 * size))
     views = [source, source.mirrored()]
+    turn, wanted = measures(source.mesh).turn, measures(target.mesh).turn
+    if abs(turn + wanted) + 0.3 < abs(turn - wanted):  # the two face opposite ways
+        views.reverse()
     forehead = ramp(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [np.c_[lookup(view.mesh, target.mesh), trust(view.mesh, target.mesh)] for view in views]
     values.append(np.c_[with_surround(target.mesh)[:, :2], inland() * (1 - 0.5 * forehead)])
     *fields, own = render(np.hstack(values), with_surround(shape), size).reshape(3, 3, size, size)
-    layers = [
-        source_layer(view, target.mesh, shape, field[:2], field[2]) for view, field in zip(views, fields, strict=True)
-    ]
+    eyes = max(eyes_to_keep(view.mesh, target.mesh) for view in views)
+    openings = area(shape, size, MOUTH) + eyes * area(shape, size, LEFT_EYE, RIGHT_EYE)
+    replaced = ramp(blur(openings, 0.008 * span), 0.8, 0.1)
+    layers = [source_layer(view, field[:2], field[2] * replaced) for view, field in zip(views, fields, strict=True)]
 
     visible = feather(target.mask(*FACE), 0.04 * span)
     support = visible * ramp(blur(own[2], 0.01 * span), 0.005, 0.1)

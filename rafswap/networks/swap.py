@@ -33,7 +33,7 @@ class SwapNetwork(nn.Module):
     def forward(
         self, source: Tensor, target: Tensor, source_regions: Tensor, target_regions: Tensor, guide: Tensor
     ) -> SwapOutput:
-        """Faces are B, 3, size, size in [-1, 1]; regions B, 4, size, size; the guide B, 8 at any size. All are float32."""
+        """All are float32: faces B, 3, size, size in [-1, 1], regions B, 4, size, size, and the guide B, 8, H, W."""
         face, base, shares = guide.split([3, 3, 2], 1)
         seen = torch.cat([3 * (face - base), 1.5 * (face + 0.7), 2 * shares - 1], 1)
         seen = F.interpolate(seen, self.size, mode="bilinear", antialias=True)

@@ -1,0 +1,3 @@
+from rafswap.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,40 @@
+"""The Gradio demo: its page, and how it is served."""
+
+import gradio as gr
+
+from rafswap.demo.swap import swap_tab
+from rafswap.pipelines.swap import RAFSwap
+
+SWEEP_SECONDS, KEEP_SECONDS = 5 * 60, 45 * 60  # together, under an hour
+
+INTRODUCTION = """\
+# RAFSwap
+Put the face from one photo on another. Use photos of yourself, or of people who agreed.
+Results are marked as AI-edited. Uploads and results are deleted within an hour.
+"""
+
+
+def build(model: RAFSwap) -> gr.Blocks:
+    with gr.Blocks(title="RAFSwap", analytics_enabled=False, delete_cache=(SWEEP_SECONDS, KEEP_SECONDS)) as page:
+        gr.Markdown(INTRODUCTION)
+        swap_tab(model)
+    return page
+
+
+def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, block: bool = True) -> str:
+    """Serve the page and return its address. Without `host` or GRADIO_SERVER_NAME, only this computer reaches it."""
+    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"])  # no web fonts
+    page.launch(
+        server_name=host,
+        server_port=port,
+        theme=theme,
+        max_file_size="100mb",
+        footer_links=["api"],
+        run_history=False,
+        enable_monitoring=False,
+        ssr_mode=False,
+        prevent_thread_lock=True,
+    )
+    if block:
+        page.block_thread()
+    return str(page.local_url)

@@ -1,0 +1,62 @@
+"""The swap's part of the page."""
+
+from pathlib import Path
+
+import gradio as gr
+
+from rafswap.demo.files import Upload, complaint, hand_over, photo_upload, uploaded
+from rafswap.errors import RAFSwapError
+from rafswap.marking import labelled
+from rafswap.photos import read_photo
+from rafswap.pipelines.swap import RAFSwap
+
+EXAMPLES = [
+    [Path(__file__).with_name("examples") / f"{name}.jpg" for name in pair] for pair in ("ab", "cf", "ea", "fd")
+]
+
+
+def swap_tab(model: RAFSwap) -> None:
+    with gr.Row():
+        source, target = photo_upload("Source: gives the face"), photo_upload("Target: gets the face")
+    examples = gr.Examples(
+        [list(map(str, pair)) for pair in EXAMPLES],
+        [source, target],
+        label="Examples: nobody in them exists",
+        cache_examples=False,
+        api_visibility="private",
+    )
+    consent = gr.Checkbox(label="The people shown agreed to this edit.", container=False)
+    start = gr.Button("Swap", variant="primary")
+    with gr.Row():
+        raw, mask, blended = (
+            gr.Image(label=label, interactive=False, height=320, buttons=["fullscreen"])
+            for label in ("Raw output", "Mask", "Blended result")
+        )
+    slider = gr.ImageSlider(label="Before and after", interactive=False, max_height=560, buttons=["fullscreen"])
+    download = gr.DownloadButton("Download")
+    outputs = [raw, mask, blended, slider, download]
+
+    def show(source: Path, target: Path) -> tuple[object, ...]:
+        try:
+            result = model(source, target)
+            photo = read_photo(target, "target")
+            face = hand_over(labelled(result.raw), "raw.png", raw)
+            soft_mask = hand_over(result.mask, "mask.png", mask)
+            edited = hand_over(labelled(result.image), "swap.png", blended)
+        except RAFSwapError as error:
+            raise complaint(str(error)) from error
+        return face, soft_mask, edited, (photo.with_pixels(photo.pixels), edited), edited
+
+    def swap(source: Upload, target: Upload, consent: bool) -> tuple[object, ...]:
+        """Put the source's face on the target. `consent` confirms that the people shown agreed."""
+        files = uploaded(source, "source"), uploaded(target, "target")
+        if consent is not True:
+            raise complaint("Confirm that the people shown agreed to this edit.")
+        return show(*files)
+
+    def swap_example(chosen: tuple[int, object]) -> tuple[object, ...]:
+        """Needs no consent, so it takes an example's number and never a picture."""
+        return show(*EXAMPLES[chosen[0]])
+
+    start.click(swap, [source, target, consent], outputs, api_name="swap", preprocess=False)
+    examples.dataset.click(swap_example, examples.dataset, outputs, api_visibility="private")

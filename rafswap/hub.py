@@ -1,0 +1,100 @@
+"""Model folders, on disk and on the Hub.
+
+diffusers writes each part. They are read here, because its loader imports whichever classes a folder names and
+falls back on pickles.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from rafswap.errors import ModelError
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).with_name("weights") / "lite"
+INDEX, CARD, DETECTOR = "model_index.json", "README.md", "detector/scrfd.onnx"
+CONFIG, WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
+
+Part = TypeVar("Part", bound=nn.Module)
+
+
+def find_folder(name: str | os.PathLike[str] | None, **download: Any) -> Path:
+    """The bundled model, a folder, or the downloaded copy of a Hub repository."""
+    if name is None:
+        return BUNDLED
+    path = Path(name).expanduser()
+    if path.is_dir():
+        return path
+    if not isinstance(name, str) or path.exists():
+        raise ModelError(f"The model {name} is not a folder. Give the folder that holds {INDEX}.")
+    try:
+        wanted = [INDEX, CARD, DETECTOR, f"*/{CONFIG}", f"*/{WEIGHTS}"]
+        return Path(snapshot_download(name, allow_patterns=wanted, **download))
+    except HFValidationError as error:
+        raise ModelError(f"The model {name} is neither a folder nor a Hub id such as owner/name.") from error
+    except OSError as error:
+        raise ModelError(
+            f"The model {name} is not a folder, and could not be had from the Hub or its cache. "
+            f"Check the name, the revision, the token and the connection. ({type(error).__name__})"
+        ) from error
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError as error:
+        raise ModelError(f"{path} is missing. Give a complete RAFSwap model folder.") from error
+    except (OSError, ValueError) as error:
+        raise ModelError(f"{path} is not valid JSON: {error}.") from error
+    if not isinstance(content, dict):
+        raise ModelError(f"{path} must hold a JSON object.")
+    return content
+
+
+def index_of(pipeline: str, parts: Mapping[str, type]) -> dict[str, Any]:
+    named = {name: ["rafswap", part.__name__] for name, part in parts.items()}
+    return {"_class_name": pipeline, "format_version": FORMAT_VERSION} | named
+
+
+def check_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
+    index = read_json(folder / INDEX)
+    version = index.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ModelError(f"The model in {folder} has format {version}, from a newer RAFSwap. Upgrade to load it.")
+    for key, expected in index_of(pipeline, parts).items():
+        if index.get(key) != expected:
+            raise ModelError(
+                f"{folder / INDEX} is not a {pipeline} model's: {key} is {index.get(key)}, not {expected}."
+            )
+
+
+def write_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
+    (folder / INDEX).write_text(json.dumps(index_of(pipeline, parts), indent=2) + "\n")
+
+
+def build_part(kind: type[Part], folder: Path) -> Part:
+    """An untrained part, sized by the folder's config."""
+    config = {key: value for key, value in read_json(folder / CONFIG).items() if not key.startswith("_")}
+    try:
+        return kind(**config)
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:
+        raise ModelError(f"{folder / CONFIG} does not describe a {kind.__name__}: {error}.") from error
+
+
+def load_part(kind: type[Part], folder: Path) -> Part:
+    part = build_part(kind, folder)
+    try:
+        part.load_state_dict(load_file(folder / WEIGHTS))
+    except (OSError, SafetensorError) as error:
+        raise ModelError(f"{folder / WEIGHTS} is missing or damaged. Fetch or save the model again.") from error
+    except RuntimeError as error:
+        raise ModelError(f"{folder / WEIGHTS} does not fit its config: {error}") from error
+    return part.eval()

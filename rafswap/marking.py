@@ -1,0 +1,71 @@
+"""Say in every result that it was edited: in its metadata, and visibly where that is wanted."""
+
+import io
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+
+from rafswap.errors import SaveError
+
+SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
+XMP = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+ <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+  <rdf:Description rdf:about="" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/">
+   <Iptc4xmpExt:DigitalSourceType>{SOURCE_TYPE}</Iptc4xmpExt:DigitalSourceType>
+  </rdf:Description>
+ </rdf:RDF>
+</x:xmpmeta>"""
+FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}  # those that carry the mark
+
+
+def marked(image: Image.Image) -> Image.Image:
+    """Make Pillow's own `image.save` write the mark too."""
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", XMP)
+    image.encoderinfo = {"xmp": XMP.encode(), "pnginfo": chunks}
+    return image
+
+
+def labelled(image: Image.Image) -> Image.Image:
+    """A copy with a small "AI-edited" in its lower right corner."""
+    image = image.copy()
+    size = max(10, min(image.size) // 32)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(size)
+    corner, pad = (image.width - size, image.height - size), size // 3
+    left, top, right, bottom = draw.textbbox(corner, "AI-edited", font, anchor="rb")
+    draw.rounded_rectangle((left - pad, top - pad, right + pad, bottom + pad), pad, fill="#202020")
+    draw.text(corner, "AI-edited", "white", font, anchor="rb")
+    return image
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in FORMATS:
+        raise SaveError(
+            f"Cannot save as {path.name}. End the name in .png, .jpg or .webp, which can mark it as edited."
+        )
+    return FORMATS[path.suffix.lower()]
+
+
+def save_marked(image: Image.Image, path: str | os.PathLike[str]) -> Path:
+    """Write a picture with the mark. A failed write leaves an earlier file of that name whole."""
+    path = Path(path).expanduser()
+    kind, encoded = format_of(path), io.BytesIO()
+    if kind == "JPEG" and image.has_transparency_data:  # show white there, not the pixels that were hidden
+        flat = Image.new("RGB", image.size, "white")
+        flat.paste(image, mask=image)
+        flat.info, image = image.info, flat
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        marked(image).save(encoded, kind, quality=95, subsampling=0, icc_profile=image.info.get("icc_profile"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(encoded.getvalue())
+        partial.replace(path)
+    except (OSError, ValueError) as error:
+        with suppress(OSError):
+            partial.unlink()
+        reason = getattr(error, "strerror", None) or error
+        raise SaveError(f"Could not write {path}: {reason}. Choose another name or folder.") from error
+    return path

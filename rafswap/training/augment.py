@@ -1,0 +1,84 @@
+"""Random changes that make a few thousand portraits stand for many."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.transform import Rotation
+
+from rafswap.arrays import Array
+from rafswap.faces.align import Frame, resample, translation
+from rafswap.faces.face import Face
+from rafswap.faces.mesh import OVAL, with_surround, yaw
+from rafswap.faces.parts import FACE, Part
+from rafswap.faces.warp import render, warp
+from rafswap.training.data import UNLABELLED, read
+
+
+def spin(angle: float) -> Array:
+    return np.array([[np.cos(angle), -np.sin(angle), 0], [np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
+
+
+def shake(rng: Generator, frame: Frame, amount: float) -> Frame:
+    """Shift, scale and tilt a frame; `amount` is the deviation of the shift, in sides."""
+    axis = spin(rng.normal(0, 2 * amount))[:2, :2] @ frame.axis * np.exp(rng.normal(0, 1.5 * amount))
+    return Frame(frame.centre + rng.normal(0, amount, 2) * frame.side, axis)
+
+
+def turned_mesh(rng: Generator, mesh: Array) -> Array:
+    """The mesh turned further the way it already faces, so that nothing hidden comes into view."""
+    now = yaw(mesh)
+    further = np.sign(now) * rng.uniform(0.3, 1) * np.clip(52 - abs(now), 0, 24)
+    rotation = Rotation.from_euler("yx", [-further, rng.normal(0, 5)], degrees=True).as_matrix()
+    centre = mesh[OVAL].mean(0)
+    return ((mesh - centre) @ rotation.T + centre).astype(np.float32)
+
+
+def reshape(portrait: Face, mesh: Array) -> Face:
+    """Bend a square portrait to another mesh."""
+    before, after = with_surround(portrait.mesh), with_surround(mesh)
+    after[-len(OVAL) :] = before[-len(OVAL) :]  # the far background stays
+    field = render(before[:, :2], after, len(portrait.pixels))
+    return Face(warp(portrait.pixels, field), mesh, warp(portrait.parts, field, cv2.INTER_NEAREST))
+
+
+def darken_skin(rng: Generator, portrait: Face) -> Face:
+    """A darker complexion, of which the parsing labels have too few."""
+    skin = np.isin(portrait.parts, [*FACE, Part.EARS, Part.NECK]) & ~np.isin(portrait.parts, [Part.MOUTH, Part.EYES])
+    share = cv2.GaussianBlur(skin.astype(np.float32), (0, 0), 0.7)[..., None]
+    gain = rng.uniform(0.3, 0.8) ** np.array([0.85, 1.05, 1.15])
+    return replace(portrait, pixels=(portrait.pixels * (1 + share * (gain - 1))).astype(np.uint8))
+
+
+def occlude(rng: Generator, portrait: Face, occluder: str) -> Face:
+    """Paste a cut-out somewhere over a square portrait."""
+    cutout, size = read(occluder, "RGBA"), len(portrait.pixels)
+    scale = size * rng.uniform(0.25, 0.7) / max(cutout.shape)
+    placement = translation(*rng.uniform(0.15, 0.9, 2) * size) @ spin(rng.uniform(0, 2 * np.pi))
+    placement = placement @ np.diag([scale, scale, 1]) @ translation(-cutout.shape[1] / 2, -cutout.shape[0] / 2)
+    cutout = resample(cutout, placement, (size, size), border=cv2.BORDER_CONSTANT)
+    alpha = cutout[..., 3:] / 255
+    pixels = portrait.pixels * (1 - alpha) + cutout[..., :3] * rng.uniform(0.5, 1) * alpha
+    hidden = (alpha[..., 0] > 0.5) & (portrait.parts != UNLABELLED)
+    return Face(pixels.astype(np.uint8), portrait.mesh, np.where(hidden, np.uint8(Part.OTHER), portrait.parts))
+
+
+def smooth_noise(rng: Generator, size: int, cells: int, channels: int = 1) -> Array:
+    """Normal noise with `cells` independent values across: size, size, channels."""
+    coarse = rng.standard_normal((cells, cells, channels), dtype=np.float32)
+    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC).reshape(size, size, channels)
+
+
+def rephotograph(rng: Generator, pixels: Array) -> Array:
+    """A square picture in other light, through another camera."""
+    size = len(pixels)
+    image = (pixels.astype(np.float32) / 255) ** np.float32(np.exp(rng.normal(0, 0.2)))
+    grey = image.mean(-1, keepdims=True)
+    image = grey + (image - grey) * (rng.uniform(0.6, 1.3) if rng.random() < 0.94 else 0)
+    image *= np.exp(rng.normal(-0.05, 0.15) + rng.normal(0, 0.05, 3) + 0.12 * smooth_noise(rng, size, 3))
+    if rng.random() < 0.2:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.5))
+    if rng.random() < 0.2:
+        image += rng.standard_normal(image.shape, dtype=np.float32) * rng.uniform(0, 0.03)
+    return (image.clip(0, 1) * 255).astype(np.uint8)

@@ -1,0 +1,73 @@
+"""The labelled pictures that every recipe draws from."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image, ImageOps
+
+from rafswap.arrays import Array
+from rafswap.errors import TrainingError
+from rafswap.faces.align import Frame
+from rafswap.faces.face import Face
+from rafswap.faces.mesh import yaw
+from rafswap.faces.parts import Part
+
+UNLABELLED = 255
+CELEBAMASK = {
+    1: Part.SKIN, 2: Part.NOSE, 3: Part.GLASSES, 4: Part.EYES, 5: Part.EYES, 6: Part.BROWS, 7: Part.BROWS,
+    8: Part.EARS, 9: Part.EARS, 10: Part.MOUTH, 11: Part.LIPS, 12: Part.LIPS, 13: Part.HAIR, 17: Part.NECK,
+}  # fmt: skip
+
+
+def read(path: str, mode: str = "RGB") -> Array:
+    with Image.open(path) as image:
+        return np.asarray(ImageOps.exif_transpose(image).convert(mode))
+
+
+def parts_file(portrait: str) -> Path:
+    """Where a portrait's CelebAMask-HQ classes are, if it has any."""
+    return Path(portrait).parent.with_name("labels") / f"{Path(portrait).stem}.png"
+
+
+class Corpus:
+    """The training or the held-out share of what `rafswap train label` wrote."""
+
+    def __init__(self, folder: Path, held_out: bool = False) -> None:
+        if not (folder / "labels.npz").is_file():
+            raise TrainingError(f"{folder} holds no labels. Make them with `rafswap train label`.")
+        with np.load(folder / "labels.npz") as labels:
+            chosen = labels["portraits_held_out"] == held_out
+            self.paths: list[str] = labels["portraits"][chosen].tolist()
+            self.meshes: Array = labels["meshes"][chosen]
+            self.scenes: list[str] = labels["scenes"][labels["scenes_held_out"] == held_out].tolist()
+            self.occluders: list[str] = labels["occluders"].tolist()
+        self.yaws = np.array([yaw(mesh) for mesh in self.meshes])
+        self.parsed = np.array([parts_file(path).is_file() for path in self.paths])
+
+    def __getitem__(self, index: int) -> Face:
+        pixels = read(self.paths[index])
+        parts = np.full(pixels.shape[:2], UNLABELLED, np.uint8)
+        if self.parsed[index]:
+            with Image.open(parts_file(self.paths[index])) as file:
+                classes = np.asarray(file.resize(pixels.shape[1::-1], Image.Resampling.NEAREST))
+            parts = np.array([CELEBAMASK.get(value, Part.OTHER) for value in range(256)], np.uint8)[classes]
+        return Face(pixels, self.meshes[index], parts)
+
+    def odds(self, turned: float) -> Array:
+        """Each portrait's chance. A head turned by 40° is up to `1 + turned` times as likely as a frontal one."""
+        weights = 1 + turned * np.minimum(np.abs(self.yaws) / 40, 1) ** 3
+        return weights / weights.sum()
+
+    def draw(self, rng: Generator, odds: Array) -> Face:
+        portrait = self[rng.choice(len(odds), p=odds)]
+        return portrait.mirrored() if rng.random() < 0.5 else portrait
+
+    def scene(self, rng: Generator, size: int) -> Array:
+        """A random square of a picture without a face."""
+        pixels = read(self.scenes[rng.integers(len(self.scenes))])
+        extent = np.array(pixels.shape[1::-1])
+        reach = extent.min() * rng.uniform(0.15, 0.5)
+        angle = rng.normal(0, 0.3) + np.pi / 2 * rng.choice(4, p=[0.7, 0.1, 0.1, 0.1])
+        frame = Frame(rng.uniform(reach, extent - reach), reach * np.array([np.cos(angle), np.sin(angle)]))
+        return frame.crop(pixels, size)

@@ -1,0 +1,147 @@
+"""Train the detector on portraits pasted into scenes. Boxes and points come from the teacher's meshes."""
+
+import io
+import warnings
+from copy import deepcopy
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator
+from onnx import helper, numpy_helper
+from torch import Tensor
+
+from rafswap.arrays import Array, to_pixels, to_tensor
+from rafswap.faces.align import face_frame
+from rafswap.faces.mesh import five_points
+from rafswap.hub import DETECTOR
+from rafswap.networks.detector import STRIDES, AsSCRFD, DetectorNetwork
+from rafswap.training.augment import darken_skin, occlude, rephotograph, shake
+from rafswap.training.data import Corpus
+from rafswap.training.loop import Batch, Recipe, channels_last, export_half
+
+TILE = 128
+# Each cell's x, y and stride, in the order of the network's outputs.
+CELLS = np.array([(x, y, s) for s in STRIDES for y in range(0, TILE, s) for x in range(0, TILE, s)], np.float32)
+
+
+def targets(meshes: list[Array]) -> tuple[Array, Array]:
+    """What each cell should give, and whether it counts: cells at the rim of a face may say either."""
+    wanted, counts = np.zeros((len(CELLS), 15), np.float32), np.ones(len(CELLS), np.float32)
+    position, stride = CELLS[:, :2], CELLS[:, 2:]
+    for mesh in meshes:
+        low, high = mesh[:, :2].min(0), mesh[:, :2].max(0)
+        height = (high - low).max() / stride[:, 0]
+        offset = np.abs(position + stride / 2 - (low + high) / 2).max(1) / stride[:, 0]
+        suits = ((height > 2.2) | (stride[:, 0] == STRIDES[0])) & (height < 5.5)
+        hit = suits & (offset < np.maximum(0.6, 0.22 * height))
+        counts[offset < np.maximum(1, 0.4 * height)] = 0
+        points = (five_points(mesh) - position[:, None]).reshape(-1, 10)
+        wanted[hit] = np.c_[stride, position - low, high - position, points][hit] / stride[hit]
+    return wanted, np.maximum(counts, wanted[:, 0])
+
+
+class DetectorRecipe(Recipe):
+    model: DetectorNetwork
+    learning_rate = 2e-3
+
+    def __init__(self, corpus: Corpus, model: DetectorNetwork, batch_size: int = 16) -> None:
+        self.corpus, self.model, self.batch_size = corpus, model, batch_size
+        self.odds = corpus.odds(turned=15)
+        for early in (model.backbone.conv1, model.backbone.bn1, model.backbone.get_submodule("layer1")):
+            early.requires_grad_(False)  # ImageNet's first layers serve as they are, and a step takes half as long
+        channels_last(model)
+
+    def example(self, rng: Generator) -> tuple[Array, list[Array]]:
+        tile, meshes = self.corpus.scene(rng, TILE).astype(np.float32), []
+        cells = rng.choice([1, 2], p=[0.55, 0.45])
+        for corner in np.ndindex(cells, cells):
+            if rng.random() < (0.15 if cells == 1 else 0.4):
+                continue
+            room = TILE / cells
+            height = np.exp(rng.uniform(*np.log([30, 150] if cells == 1 else [13, 44])))
+            slack = max(room / 2 - 0.7 * height, 0.12 * room)
+            centre = (np.array(corner) + 0.5) * room + rng.uniform(-slack, slack, 2)
+            portrait, zoom = self.corpus.draw(rng, self.odds), rng.uniform(1.4, 2.4 if cells == 1 else 1.7)
+            size = round(zoom * height)
+            portrait = portrait.crop(
+                shake(rng, face_frame(portrait.mesh, zoom), rng.choice([0.04, 0.1], p=[0.8, 0.2])), size
+            )
+            if rng.random() < 0.3:
+                portrait = darken_skin(rng, portrait)
+            if self.corpus.occluders and rng.random() < 0.15:
+                portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
+            shift = (centre - size / 2).round()
+            self.paste(rng, tile, portrait.pixels, shift)
+            meshes.append(portrait.mesh + np.append(shift, 0))
+        if not meshes or rng.random() < 0.2:  # a pasted patch alone must not pass for a face
+            patch = self.corpus.scene(rng, int(rng.integers(20, 90)))
+            shift = rng.integers(0, TILE - len(patch), 2)
+            if all(np.abs(mesh[:, :2] - shift - len(patch) / 2).max(1).min() > len(patch) / 2 for mesh in meshes):
+                self.paste(rng, tile, patch, shift)
+        return rephotograph(rng, tile), meshes
+
+    @staticmethod
+    def paste(rng: Generator, tile: Array, patch: Array, shift: Array) -> None:
+        """Lay a square on the tile, through a soft outline between a circle and the whole square."""
+        reach = np.abs(np.linspace(-1, 1, len(patch), dtype=np.float32)) ** rng.uniform(2, 8)
+        alpha = ((1 - reach - reach[:, None]) * rng.uniform(2, 8)).clip(0, 1)
+        placed = cv2.warpAffine(np.dstack([patch.astype(np.float32), alpha]), np.c_[np.eye(2), shift], (TILE, TILE))
+        tile += placed[..., 3:] * (placed[..., :3] - tile)
+
+    def batch(self, rng: Generator) -> Batch:
+        tiles, meshes = zip(*(self.example(rng) for _ in range(self.batch_size)), strict=True)
+        wanted, counts = map(np.stack, zip(*map(targets, meshes), strict=True))
+        return {"tiles": to_tensor(np.stack(tiles)), "wanted": torch.tensor(wanted), "counts": torch.tensor(counts)}
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        given, wanted = torch.cat(self.model(batch["tiles"]), 1), batch["wanted"]
+        logit, face = given[..., 0], wanted[..., 0]
+        focus = (logit.sigmoid() - face).abs() * batch["counts"]  # the easy cells are many, and count little
+        error = (given - wanted)[face > 0].abs() * 3 / (wanted[face > 0][:, [2]] + wanted[face > 0][:, [4]])
+        hits = face.sum().clamp_min(1)
+        return {
+            "score": 2 * (focus * F.binary_cross_entropy_with_logits(logit, face, reduction="none")).sum() / hits,
+            "box": error[:, 1:5].mean(1).sum() / hits,
+            "points": 3 * error[:, 5:].mean(1).sum() / hits,
+        }
+
+    def sheet(self, batch: Batch) -> list[list[Array]]:
+        tiles = to_pixels(batch["tiles"])
+        for tile, cells in zip(tiles, torch.cat(self.model(batch["tiles"]), 1).cpu().numpy(), strict=True):
+            for (x, y, stride), cell in zip(CELLS[cells[:, 0] > 0], cells[cells[:, 0] > 0], strict=True):
+                for point in cell[5:].reshape(5, 2) * stride + (x, y):
+                    cv2.circle(tile, point.astype(int).tolist(), 1, (0, 255, 0))
+        return [list(tiles)]
+
+    def export(self, folder: Path) -> None:
+        written = io.BytesIO()
+        names = [f"{kind}_{stride}" for kind in ("score", "box", "points") for stride in STRIDES]
+        axes = {"image": {2: "height", 3: "width"}} | {name: {0: f"anchors_{name}"} for name in names}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter needs another package
+            torch.onnx.export(
+                AsSCRFD(deepcopy(self.model).cpu()).eval(),
+                (torch.zeros(1, 3, TILE, TILE),),
+                written,  # type: ignore[arg-type]
+                input_names=["image"],
+                output_names=names,
+                dynamic_axes=axes,
+                opset_version=17,
+                dynamo=False,
+            )
+        export_half(self.model, folder / "detector")  # for training on; swaps use the ONNX file
+        onnx.save(stored_in_half(onnx.load_from_string(written.getvalue())), folder / DETECTOR)
+
+
+def stored_in_half(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Halve the file. The runtime turns the weights back into float32 when it loads them."""
+    for weight in model.graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT:
+            name = weight.name
+            weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight).astype(np.float16), f"{name}.half"))
+            model.graph.node.insert(0, helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT))
+    return model

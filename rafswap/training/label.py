@@ -1,0 +1,92 @@
+"""Give a folder of portraits the teacher's meshes."""
+
+import json
+import subprocess
+import tempfile
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from rafswap.arrays import Array
+from rafswap.errors import TrainingError
+from rafswap.faces.mesh import align, eye_span, mirror_order
+from rafswap.faces.shape import frontal, measures
+
+TEACHER = Path(__file__).with_name("teacher.py")
+
+
+def pictures_in(folders: list[Path]) -> list[Path]:
+    """Every picture under the folders, except parsing labels and hidden files."""
+    readable = {suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN}
+    paths = [
+        path
+        for folder in folders
+        for path in sorted(folder.resolve().rglob("[!.]*"))
+        if path.suffix.lower() in readable and path.parent.name != "labels"
+    ]
+    if not paths:
+        raise TrainingError(f"There are no pictures in {', '.join(map(str, folders))}.")
+    return paths
+
+
+def teach(paths: list[Path], python: str) -> Array:
+    """The teacher's mesh of each picture, NaN where it sees no face. `python` must have MediaPipe."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "meshes.npy")
+        listing = json.dumps(list(map(str, paths)))
+        try:
+            subprocess.run([python, "-I", TEACHER, output], input=listing, text=True, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise TrainingError(
+                f"The teacher did not run. Check that {python} is a Python with mediapipe==0.10.21."
+            ) from error
+        return np.load(output)
+
+
+def average_face(meshes: Array) -> Array:
+    """The mean of the meshes once aligned, made frontal and symmetric."""
+    mean = meshes[0]
+    for _ in range(3):
+        mean = np.mean([align(mesh, mean) for mesh in meshes], 0)
+    across, down = mean[263] - mean[33], mean[152] - mean[10]
+    forward = np.cross(across, down)
+    axes = np.stack([across, np.cross(forward, across), forward], 1)
+    mean = (mean - mean.mean(0)) @ (axes / np.linalg.norm(axes, axis=0))
+    mean = (mean + mean[mirror_order(mean)] * (-1, 1, 1)) / 2
+    return mean / eye_span(mean)
+
+
+def expression_shapes(meshes: Array) -> Array:
+    """How each coordinate of a frontal mesh follows each of the `measures`, by least squares."""
+    shapes = np.array([frontal(mesh).ravel() for mesh in meshes])
+    causes = np.array([measures(mesh) for mesh in meshes])
+    return np.linalg.lstsq(causes - causes.mean(0), shapes - shapes.mean(0), rcond=None)[0].T
+
+
+def last_of_each_folder(paths: list[Path], share: float) -> Array:
+    """Mark the pictures that are held out for validation."""
+    sizes = [len(list(group)) for _, group in groupby(paths, lambda path: path.parent)]
+    return np.concatenate([np.arange(size) >= size - round(share * size) for size in sizes])
+
+
+def write_labels(out: Path, portraits: list[Path], meshes: Array, scenes: list[Path], occluders: list[Path]) -> int:
+    """Write what `Corpus` reads, and count the portraits that have a face."""
+    found = ~np.isnan(meshes[:, 0, 0])
+    if not found.any():
+        raise TrainingError("The teacher found no face in any picture. Give it portraits.")
+    out.mkdir(parents=True, exist_ok=True)
+    np.savez(
+        out / "labels.npz",
+        portraits=np.array(portraits, str)[found],
+        portraits_held_out=last_of_each_folder(portraits, 0.06)[found],
+        meshes=meshes[found],
+        scenes=np.array(scenes, str),
+        scenes_held_out=last_of_each_folder(scenes, 0.2),
+        occluders=np.array(occluders, str),
+    )
+    mean = average_face(meshes[found])
+    np.savetxt(out / "mean_face.txt", mean, fmt="%.4f")
+    np.savetxt(out / "expressions.txt", expression_shapes(meshes[found]), fmt="%.4f")
+    return int(found.sum())

@@ -1,0 +1,43 @@
+"""Losses on faces in [-1, 1]. `where` weighs the pixels."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from rafswap.networks.retouch import smooth
+
+
+def weighted(error: Tensor, where: Tensor) -> Tensor:
+    where = F.adaptive_avg_pool2d(where, (error.shape[2], error.shape[3]))
+    return (error.abs().mean(1, keepdim=True) * where).sum() / where.sum().clamp_min(1)
+
+
+def edges(images: Tensor) -> Tensor:
+    """Differences between neighbours, across and down."""
+    return torch.cat([F.pad(images.diff(dim=3), (0, 1)), F.pad(images.diff(dim=2), (0, 0, 0, 1))], 1)
+
+
+def pyramid(result: Tensor, answer: Tensor, where: Tensor) -> Tensor:
+    """The distance in colours, and in edges at three scales."""
+    error = result - answer
+    return weighted(error, where) + 0.6 * sum(weighted(edges(F.avg_pool2d(error, scale)), where) for scale in (1, 2, 4))
+
+
+def detail(result: Tensor, model: Tensor, where: Tensor) -> Tensor:
+    """How far the amount of detail, not its place, is from the model's: for each face, at two scales."""
+    total = result.new_zeros(())
+    for scale in (1, 4):
+        ours, theirs, weight = (F.avg_pool2d(x, scale) for x in (result.mean(1, True), model.mean(1, True), where))
+        surplus = ((edges(ours).abs() - edges(theirs).abs()) * weight).mean((1, 2, 3))
+        total = total + (surplus / weight.mean((1, 2, 3)).clamp_min(0.01)).abs().mean() / scale**0.5
+    return total
+
+
+def light(result: Tensor, target: Tensor, where: Tensor) -> Tensor:
+    """The distance in broad colour."""
+    return weighted(smooth(result - target, 11), where)
+
+
+def restraint(maps: Tensor) -> Tensor:
+    """Keeps the identity loss from drawing fine patterns that please the recogniser and no one else."""
+    return edges(maps[:, :3]).abs().mean() + 0.2 * edges(maps[:, 3:]).abs().mean()

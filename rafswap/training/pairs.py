@@ -1,0 +1,94 @@
+"""Training pairs for `lite`. A true swap has no right answer, so most pairs are made backwards from one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from rafswap.arrays import Array
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.guide import Guide, compose, make_guide
+from rafswap.faces.layers import LOG, Layer, warp_layers
+from rafswap.faces.mesh import eye_span, with_surround
+from rafswap.faces.parts import Part
+from rafswap.faces.warp import facing, render
+from rafswap.networks.retouch import FLOOR
+from rafswap.training.augment import smooth_noise
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: Face
+    target: Face
+    guide: Guide
+    answer: Array  # uint8; for a true swap, the target
+
+
+def true_swap(source: Face, target: Face) -> Pair:
+    return Pair(source, target, make_guide(source, target), target.pixels)
+
+
+def to_levels(colour: Array) -> Array:
+    return ((np.exp(colour) - FLOOR) * 255).round().clip(0, 255).astype(np.uint8)
+
+
+def normals_of(face: Face) -> Array:
+    points = with_surround(face.mesh)
+    normals = facing(points)
+    normals = render(normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-6), points, len(face.pixels))
+    return blur(np.ascontiguousarray(normals.transpose(1, 2, 0)), 0.015 * eye_span(face.mesh))
+
+
+def relight(rng: Generator, colour: Array, normals: Array, skin: Array, amount: float) -> Array:
+    """Add a lamp's shading and shine to log colours."""
+    lamp = np.append(rng.normal(0, 0.7, 2), 1).astype(np.float32)
+    lamp /= np.linalg.norm(lamp)
+    shading = np.log(0.3 + (normals @ lamp).clip(0))
+    halfway = lamp + np.array([0, 0, 1], np.float32)  # between the lamp and the camera
+    halfway /= np.linalg.norm(halfway)
+    bumpy = normals + 0.05 * smooth_noise(rng, len(colour), 28, 3)
+    mirror = (bumpy @ halfway / (np.linalg.norm(bumpy, axis=-1) + 1e-6)).clip(0.3, 1) ** rng.uniform(20, 70)
+    lit = np.exp(colour + (amount * rng.uniform(0, 1) * shading)[..., None])
+    shine = amount * rng.uniform(0, 0.25) * mirror * skin
+    return np.log(lit + shine[..., None] * (1 + FLOOR - lit).clip(0)).astype(np.float32)
+
+
+def spoil(rng: Generator, colour: Array, other: Layer, skin: Array, span: float) -> Array:
+    """A face as another photo would show it: other contrast, colour and focus, and another face's shadows."""
+    size, broad = len(colour), blur(colour, 0.16 * span)
+    detail = colour - broad
+    brightness = detail.mean(-1, keepdims=True)
+    detail = brightness + (detail - brightness) * np.exp(rng.normal(0, 0.25))
+    detail *= np.exp(rng.normal(0.05, 0.27) + 0.12 * smooth_noise(rng, size, 3))
+    shadows = blur(other.colour, 0.015 * span) - blur(other.colour, 0.12 * span)
+    borrowed = blur(skin * other.skin, 0.02 * span) ** 3 * ramp(smooth_noise(rng, size, 5)[..., 0], -0.5, 1)
+    spoiled = broad + detail + rng.uniform(0, 1) * borrowed[..., None] * shadows
+    if rng.random() < 0.3:
+        spoiled = blur(spoiled, rng.uniform(0.3, 0.8))
+    if rng.random() < 0.5:  # hair that the parser took for skin
+        strays = blur(
+            (1 - other.skin) * ramp(other.usable, 0.3, 0) * ramp(blur(skin, 0.05 * span), 0.7, 0.95), 0.03 * span
+        )
+        spoiled -= (rng.uniform(0, 1.2) * strays * smooth_noise(rng, size, 40)[..., 0].clip(0, 1.5))[..., None]
+    return spoiled.clip(LOG[0], LOG[-1]).astype(np.float32)
+
+
+def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
+    """The target is `other` swapped onto `face`, the source is `face` spoiled, and the answer is `face`."""
+    span = eye_span(face.mesh)
+    (stranger, _), own, support = warp_layers(other, face, face.mesh)
+    normals, skin = normals_of(face), blur(face.mask(Part.SKIN, Part.NOSE), 0.02 * span) * support
+
+    impostor = compose([stranger], own, support, span).face - own.colour
+    lit = relight(rng, own.colour, normals, skin, rng.uniform(0, 1) * (rng.random() < 0.6))
+    answer = own.colour + support[..., None] * (lit - own.colour)
+    # Some of the answer's shading shows through, as real light falls alike on any face.
+    impostor -= rng.uniform(0.2, 0.8) * skin[..., None] * blur(impostor * skin[..., None], 0.03 * span)
+    target = (answer + support[..., None] * impostor).clip(LOG[0], LOG[-1]).astype(np.float32)
+
+    spoiled = spoil(rng, relight(rng, own.colour, normals, skin, rng.uniform(0, 1)), stranger, skin, span)
+    layer = Layer(spoiled, stranger.usable * own.usable, own.skin)
+    guide = compose([layer], replace(own, colour=target), support, span)
+    source = replace(face, pixels=to_levels(spoiled))
+    return Pair(source.mirrored(), replace(face, pixels=to_levels(target)), guide, to_levels(answer))

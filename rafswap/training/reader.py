@@ -1,0 +1,111 @@
+"""Train the face reader: the teacher's meshes on every portrait, parsing where there are labels."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator
+from torch import Tensor
+
+from rafswap.arrays import Array, to_pixels, to_tensor
+from rafswap.faces.align import Frame, face_frame, head_frame
+from rafswap.faces.face import Face
+from rafswap.faces.mesh import LEFT_EYE, LIPS, MOUTH, POINTS, RIGHT_EYE, SURFACE, five_points, mirror
+from rafswap.faces.parts import Part
+from rafswap.networks.reader import FaceReader
+from rafswap.training.augment import darken_skin, occlude, rephotograph, reshape, shake, turned_mesh
+from rafswap.training.data import UNLABELLED, Corpus
+from rafswap.training.loop import Batch, Recipe, channels_last, export_half
+
+EXPRESSIVE = [*MOUTH, *LIPS, *LEFT_EYE, *RIGHT_EYE, *range(SURFACE, POINTS)]
+
+
+def random_frame(rng: Generator, mesh: Array) -> Frame:
+    """A crop as loose as a detector's, or as tight as the second look's."""
+    if rng.random() < 0.2:
+        return shake(rng, head_frame(five_points(mesh)), 0.05)
+    return shake(rng, face_frame(mesh), 0.025)
+
+
+class ReaderRecipe(Recipe):
+    model: FaceReader
+    learning_rate = 1.5e-3
+
+    def __init__(self, corpus: Corpus, model: FaceReader, batch_size: int = 16) -> None:
+        self.corpus, self.model, self.batch_size = corpus, model, batch_size
+        self.size: int = model.config["size"]
+        self.odds = corpus.odds(turned=25)
+        if not model.mesher.basis.any():
+            self.fit_basis()
+        channels_last(model)
+
+    def fit_basis(self) -> None:
+        """Give a new model the principal components of the meshes as its crops will hold them."""
+        rng, rows = np.random.default_rng(0), []
+        for mesh in self.corpus.meshes[rng.choice(len(self.odds), 6000, p=self.odds)]:
+            mesh = mirror(mesh, 0) if rng.random() < 0.5 else mesh
+            mesh = turned_mesh(rng, mesh) if rng.random() < 0.2 else mesh
+            rows.append(self.normalise(random_frame(rng, mesh).to_crop(mesh, self.size)))
+        meshes, head = torch.tensor(np.array(rows)), self.model.mesher
+        variance, directions = torch.linalg.eigh(meshes.flatten(1).double().T.cov())
+        head.mean.copy_(meshes.mean(0))
+        head.basis.copy_(directions.T.flip(0)[: len(head.basis)])
+        head.spread.copy_(variance.flip(0)[: len(head.basis)].clamp_min(0).sqrt())
+
+    def normalise(self, mesh: Array) -> Array:
+        return ((mesh - (self.size / 2, self.size / 2, mesh[:, 2].mean())) * 2 / self.size).astype(np.float32)
+
+    def example(self, rng: Generator) -> Face:
+        portrait = self.corpus.draw(rng, self.odds)
+        if rng.random() < 0.2:
+            portrait = portrait.crop(face_frame(portrait.mesh, 1.8), 2 * self.size)
+            portrait = reshape(portrait, turned_mesh(rng, portrait.mesh))
+        portrait = portrait.crop(random_frame(rng, portrait.mesh), self.size)
+        if rng.random() < 0.25:
+            portrait = darken_skin(rng, portrait)
+        if self.corpus.occluders and rng.random() < 0.2:
+            portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
+        return replace(portrait, pixels=rephotograph(rng, portrait.pixels))
+
+    def batch(self, rng: Generator) -> Batch:
+        """Faces, and last one scene: a parser that sees no face there can overrule the detector."""
+        faces = [self.example(rng) for _ in range(self.batch_size - 1)]
+        nothing = np.full((self.size, self.size), Part.OTHER, np.uint8)
+        return {
+            "crops": to_tensor(np.stack([face.pixels for face in faces] + [self.corpus.scene(rng, self.size)])),
+            "parts": torch.tensor(np.stack([face.parts for face in faces] + [nothing])).long(),
+            "meshes": torch.tensor(np.stack([self.normalise(face.mesh) for face in faces])),
+        }
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        meshes, scores = self.model(batch["crops"])
+        truth = batch["meshes"][:, None]
+        span = (truth[:, :, 33] - truth[:, :, 263]).norm(dim=-1, keepdim=True)
+        error = ((meshes[:-1] - truth) * truth.new_tensor([1, 1, 0.5])).norm(dim=-1) / span  # B, stages, points
+
+        labelled = batch["parts"][:, 0, 0] != UNLABELLED
+        chances, parts = scores[labelled].log_softmax(1), batch["parts"][labelled]
+        wanted = torch.zeros_like(chances).scatter_(1, parts[:, None], 1)
+        given = chances.exp()
+        dice = (2 * (given * wanted).sum((0, 2, 3)) + 50) / ((given + wanted).sum((0, 2, 3)) + 50)
+        return {
+            "mesh": 40 * error[:, -1].mean(),
+            "lids_and_lips": 20 * error[:, -1, EXPRESSIVE].mean(),
+            "early_meshes": 15 * error[:, :-1].mean(),
+            "parse": F.nll_loss(chances, parts),
+            "overlap": 1.5 * (1 - dice[Part.SKIN : Part.GLASSES + 1].mean()),
+        }
+
+    def sheet(self, batch: Batch) -> list[list[Array]]:
+        meshes, scores = self.model(batch["crops"])
+        crops = to_pixels(batch["crops"])
+        dotted = crops.copy()
+        points = ((meshes[:, -1, :, :2] + 1) * self.size / 2).long().clamp(0, self.size - 1).cpu().numpy()
+        dotted[np.arange(len(crops))[:, None], points[..., 1], points[..., 0]] = (0, 255, 0)
+        palette = np.random.default_rng(3).integers(0, 256, (len(Part), 3), np.uint8)
+        return [list(crops), list(dotted), list(palette[scores.argmax(1).cpu().numpy()])]
+
+    def export(self, folder: Path) -> None:
+        export_half(self.model, folder / "reader")

@@ -1,0 +1,123 @@
+"""Train `lite`: all of its parts together, to correct the guide."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator
+from torch import Tensor
+
+from rafswap.arrays import Array, to_pixels, to_tensor
+from rafswap.faces.align import face_frame
+from rafswap.faces.analyse import cut_out, look
+from rafswap.faces.face import Face
+from rafswap.networks.reader import FaceReader
+from rafswap.networks.retouch import from_log
+from rafswap.networks.stylegan2 import Equalised
+from rafswap.networks.swap import SwapNetwork, SwapOutput
+from rafswap.pipelines.inputs import network_inputs
+from rafswap.training import losses
+from rafswap.training.data import Corpus
+from rafswap.training.loop import Batch, Recipe, channels_last, export_half
+from rafswap.training.pairs import Pair, answered_pair, true_swap
+from rafswap.training.recogniser import Recogniser, recogniser_crop
+
+INPUTS = ("source", "target", "source_regions", "target_regions", "guide")
+
+
+class SwapRecipe(Recipe):
+    model: SwapNetwork
+    learning_rate = 1e-3
+
+    def __init__(
+        self, corpus: Corpus, model: SwapNetwork, reader: FaceReader, recogniser: Recogniser, batch_size: int = 8
+    ) -> None:
+        self.corpus, self.model, self.reader, self.recogniser = corpus, model, reader, recogniser
+        self.batch_size, self.swaps = batch_size, max(1, round(3 / 8 * batch_size))
+        self.source_odds, self.target_odds = corpus.odds(turned=0), corpus.odds(turned=8)
+        self.face = lru_cache(maxsize=20_000)(self.read_face)
+        channels_last(model)
+        channels_last(recogniser)
+
+    def groups(self) -> list[dict[str, Any]]:
+        """An equalised weight is stored some twenty times as large as it acts, and needs steps to match."""
+        large = [layer.weight for layer in self.model.modules() if isinstance(layer, Equalised)]
+        rest = [p for p in self.model.parameters() if not any(p is weight for weight in large)]
+        return [
+            {"params": rest, "lr": self.learning_rate},
+            {"params": large, "lr": 15 * self.learning_rate, "weight_decay": 0},
+        ]
+
+    def read_face(self, index: int) -> Face:
+        """A portrait with the teacher's mesh, parsed by the reader unless it has labels."""
+        portrait, size = self.corpus[index], self.model.size
+        frame = face_frame(portrait.mesh)
+        if self.corpus.parsed[index]:
+            return portrait.crop(frame, 2 * size).resized(size)
+        return cut_out(
+            portrait.pixels, frame, portrait.mesh, look(self.reader, portrait.pixels, frame)[1], 2 * size
+        ).resized(size)
+
+    def draw(self, rng: Generator, odds: Array) -> Face:
+        face = self.face(int(rng.choice(len(odds), p=odds)))
+        return face.mirrored() if rng.random() < 0.5 else face
+
+    def example(self, rng: Generator, answered: bool) -> Batch:
+        source, target = self.draw(rng, self.source_odds), self.draw(rng, self.target_odds)
+        pair: Pair = answered_pair(rng, target, source) if answered else true_swap(source, target)
+        size = self.model.size
+        shaken = pair.target.mesh + rng.normal(0, 0.006 * size, 3)
+        return network_inputs(pair.source, pair.target, pair.guide, size) | {
+            "answer": to_tensor(pair.answer),
+            "source_crop": torch.tensor(recogniser_crop(pair.source.mesh, size)),
+            "target_crop": torch.tensor(recogniser_crop(shaken, size)),
+        }
+
+    def batch(self, rng: Generator) -> Batch:
+        """True swaps first, then the pairs that have an answer."""
+        examples = [self.example(rng, answered=index >= self.swaps) for index in range(self.batch_size)]
+        return {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
+
+    def run(self, batch: Batch) -> tuple[SwapOutput, Tensor]:
+        output = self.model(*(batch[name].contiguous(memory_format=torch.channels_last) for name in INPUTS))
+        return output, torch.lerp(batch["target"], output.raw, output.mask)
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        output, blended = self.run(batch)
+        swaps, answered = slice(self.swaps), slice(self.swaps, None)
+        share, support = batch["guide"][:, 6:7], batch["guide"][:, 7:]
+        with torch.no_grad():
+            faces = torch.cat([batch["source"][swaps], batch["target"][swaps]])
+            source, target = self.recogniser(
+                faces, torch.cat([batch["source_crop"][swaps], batch["target_crop"][swaps]])
+            ).chunk(2)
+        identity = self.recogniser(blended[swaps], batch["target_crop"][swaps])
+        known = support * (0.3 + 0.7 * share)  # where the source has a hole, the answer cannot be known
+        return {
+            "answer": 10 * losses.pyramid(blended[answered], batch["answer"][answered], known[answered]),
+            "detail": 12 * losses.detail(blended, batch["answer"], support),
+            "identity": 0.5 * (1 - F.cosine_similarity(identity, source)).mean(),
+            "not_target": 0.35 * F.relu(((identity - source) * target).sum(1)).mean(),
+            "light": 5 * losses.light(blended[swaps], batch["target"][swaps], support[swaps]),
+            "restraint": 1.0 * losses.restraint(output.maps[swaps]),
+        }
+
+    def sheet(self, batch: Batch) -> list[list[Array]]:
+        """Rows of source, target, the guide alone, the result, the answer and the mask."""
+        output, blended = self.run(batch)
+        guided = torch.lerp(batch["target"], from_log(batch["guide"][:, :3]), batch["guide"][:, 7:])
+        rows = (
+            batch["source"],
+            batch["target"],
+            guided,
+            blended,
+            batch["answer"],
+            2 * output.mask.expand_as(blended) - 1,
+        )
+        return [list(to_pixels(row)) for row in rows]
+
+    def export(self, folder: Path) -> None:
+        for name, part in self.model.named_children():
+            export_half(part, folder / name)
