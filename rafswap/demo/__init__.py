@@ -1,5 +1,7 @@
 """The Gradio demo: its page, and how it is served."""
 
+import signal
+
 import gradio as gr
 
 from rafswap.demo.swap import swap_tab
@@ -9,7 +11,7 @@ SWEEP_SECONDS, KEEP_SECONDS = 5 * 60, 45 * 60  # together, under an hour
 
 INTRODUCTION = """\
 # RAFSwap
-Put the face from one photo on another. Use photos of yourself, or of people who agreed.
+Put the source's face on the target. Use photos of yourself, or of people who agreed.
 Results are marked as AI-edited. Uploads and results are deleted within an hour.
 """
 
@@ -36,5 +38,8 @@ def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, bl
         prevent_thread_lock=True,
     )
     if block:
+        for stop in signal.Signals:
+            if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+                signal.signal(stop, signal.default_int_handler)  # stop as for Ctrl+C, which deletes people's files
         page.block_thread()
     return str(page.local_url)

@@ -15,7 +15,7 @@ Upload = dict[str, Any] | None  # what an event without preprocessing gets from 
 
 
 def photo_upload(label: str) -> gr.Image:
-    return gr.Image(label=label, type="filepath", sources=["upload", "clipboard"], height=320, buttons=[])
+    return gr.Image(label=label, type="filepath", sources=["upload", "clipboard"], height=400, buttons=[])
 
 
 def uploaded(upload: Upload, role: str) -> Path:

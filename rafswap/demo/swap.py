@@ -11,20 +11,21 @@ from rafswap.photos import read_photo
 from rafswap.pipelines.swap import RAFSwap
 
 EXAMPLES = [
-    [Path(__file__).with_name("examples") / f"{name}.jpg" for name in pair] for pair in ("ab", "cf", "ea", "fd")
+    [Path(__file__).with_name("examples") / f"{name}.jpg" for name in pair] for pair in ("ab", "dc", "ea", "fd")
 ]
 
 
 def swap_tab(model: RAFSwap) -> None:
     with gr.Row():
-        source, target = photo_upload("Source: gives the face"), photo_upload("Target: gets the face")
-    examples = gr.Examples(
-        [list(map(str, pair)) for pair in EXAMPLES],
-        [source, target],
-        label="Examples: nobody in them exists",
-        cache_examples=False,
-        api_visibility="private",
-    )
+        source, target = photo_upload("Source"), photo_upload("Target")
+        with gr.Column(scale=0, min_width=230):
+            examples = gr.Examples(
+                [list(map(str, pair)) for pair in EXAMPLES],
+                [source, target],
+                label="Examples: nobody in them exists",
+                cache_examples=False,
+                api_visibility="private",
+            )
     consent = gr.Checkbox(label="The people shown agreed to this edit.", container=False)
     start = gr.Button("Swap", variant="primary")
     with gr.Row():
@@ -58,5 +59,6 @@ def swap_tab(model: RAFSwap) -> None:
         """Needs no consent, so it takes an example's number and never a picture."""
         return show(*EXAMPLES[chosen[0]])
 
-    start.click(swap, [source, target, consent], outputs, api_name="swap", preprocess=False)
+    swapped = start.click(swap, [source, target, consent], outputs, api_name="swap", preprocess=False)
+    swapped.failure(lambda: [None] * len(outputs), None, outputs, api_visibility="private")  # leave no older result
     examples.dataset.click(swap_example, examples.dataset, outputs, api_visibility="private")

@@ -105,7 +105,7 @@ def warp_layers(source: Face, target: Face, shape: Array) -> tuple[list[Layer], 
     layers = [source_layer(view, field[:2], field[2] * replaced) for view, field in zip(views, fields, strict=True)]
 
     visible = feather(target.mask(*FACE), 0.04 * span)
-    support = visible * ramp(blur(own[2], 0.01 * span), 0.005, 0.1)
+    support = visible * ramp(blur(own[2], 0.025 * span), 0.015, 0.1)
     still, bent = LOG.take(target.pixels), LOG.take(warp(target.pixels, own[:2]))
     movable = visible * warp(visible, own[:2], cv2.INTER_LINEAR)  # what covers the face stays where it is
     skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)

@@ -18,6 +18,7 @@ CELEBAMASK = {
     1: Part.SKIN, 2: Part.NOSE, 3: Part.GLASSES, 4: Part.EYES, 5: Part.EYES, 6: Part.BROWS, 7: Part.BROWS,
     8: Part.EARS, 9: Part.EARS, 10: Part.MOUTH, 11: Part.LIPS, 12: Part.LIPS, 13: Part.HAIR, 17: Part.NECK,
 }  # fmt: skip
+FROM_CELEBAMASK = np.array([CELEBAMASK.get(value, Part.OTHER) for value in range(256)], np.uint8)
 
 
 def read(path: str, mode: str = "RGB") -> Array:
@@ -47,12 +48,13 @@ class Corpus:
 
     def __getitem__(self, index: int) -> Face:
         pixels = read(self.paths[index])
-        parts = np.full(pixels.shape[:2], UNLABELLED, np.uint8)
-        if self.parsed[index]:
-            with Image.open(parts_file(self.paths[index])) as file:
-                classes = np.asarray(file.resize(pixels.shape[1::-1], Image.Resampling.NEAREST))
-            parts = np.array([CELEBAMASK.get(value, Part.OTHER) for value in range(256)], np.uint8)[classes]
-        return Face(pixels, self.meshes[index], parts)
+        return Face(pixels, self.meshes[index], self.parts(index, pixels.shape[1::-1]))
+
+    def parts(self, index: int, size: tuple[int, int]) -> Array:
+        if not self.parsed[index]:
+            return np.full(size[::-1], UNLABELLED, np.uint8)
+        with Image.open(parts_file(self.paths[index])) as file:
+            return FROM_CELEBAMASK[np.asarray(file.resize(size, Image.Resampling.NEAREST))]
 
     def odds(self, turned: float) -> Array:
         """Each portrait's chance. A head turned by 40° is up to `1 + turned` times as likely as a frontal one."""

@@ -29,7 +29,7 @@ CELLS = np.array([(x, y, s) for s in STRIDES for y in range(0, TILE, s) for x in
 
 
 def targets(meshes: list[Array]) -> tuple[Array, Array]:
-    """What each cell should give, and whether it counts: cells at the rim of a face may say either."""
+    """What each cell should give, and whether it counts: those that nearly suit a face may say either."""
     wanted, counts = np.zeros((len(CELLS), 15), np.float32), np.ones(len(CELLS), np.float32)
     position, stride = CELLS[:, :2], CELLS[:, 2:]
     for mesh in meshes:
@@ -38,7 +38,7 @@ def targets(meshes: list[Array]) -> tuple[Array, Array]:
         offset = np.abs(position + stride / 2 - (low + high) / 2).max(1) / stride[:, 0]
         suits = ((height > 2.2) | (stride[:, 0] == STRIDES[0])) & (height < 5.5)
         hit = suits & (offset < np.maximum(0.6, 0.22 * height))
-        counts[offset < np.maximum(1, 0.4 * height)] = 0
+        counts[(height > 1.9) & (height < 6.2) & (offset < np.maximum(1, 0.4 * height))] = 0
         points = (five_points(mesh) - position[:, None]).reshape(-1, 10)
         wanted[hit] = np.c_[stride, position - low, high - position, points][hit] / stride[hit]
     return wanted, np.maximum(counts, wanted[:, 0])

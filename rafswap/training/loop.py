@@ -65,7 +65,7 @@ def imagenet_weights(name: str) -> dict[str, Tensor]:
 
 
 def channels_last(model: nn.Module) -> None:
-    """The layout in which a CPU convolves fastest."""
+    """The layout in which a CPU convolves fastest. Keep strided 1×1 layers at 8 inputs or more: fewer crash oneDNN."""
     nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

@@ -38,6 +38,12 @@ def light(result: Tensor, target: Tensor, where: Tensor) -> Tensor:
     return weighted(smooth(result - target, 11), where)
 
 
+def ghosts(raw: Tensor, target: Tensor, mask: Tensor, support: Tensor) -> Tensor:
+    """How much of the target's edges a half-open mask lets show beside the raw face's: doubled brows and lips."""
+    opening = mask / support.clamp_min(1e-3)
+    return weighted(opening * (1 - opening) * edges(raw.detach() - target), support)
+
+
 def restraint(maps: Tensor) -> Tensor:
     """Keeps the identity loss from drawing fine patterns that please the recogniser and no one else."""
     return edges(maps[:, :3]).abs().mean() + 0.2 * edges(maps[:, 3:]).abs().mean()

@@ -12,9 +12,10 @@ from rafswap.faces.guide import Guide, compose, make_guide
 from rafswap.faces.layers import LOG, Layer, warp_layers
 from rafswap.faces.mesh import eye_span, with_surround
 from rafswap.faces.parts import Part
+from rafswap.faces.shape import swapped_shape
 from rafswap.faces.warp import facing, render
 from rafswap.networks.retouch import FLOOR
-from rafswap.training.augment import smooth_noise
+from rafswap.training.augment import reshape, smooth_noise
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,14 @@ def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
     lit = relight(rng, own.colour, normals, skin, rng.uniform(0, 1) * (rng.random() < 0.6))
     answer = own.colour + support[..., None] * (lit - own.colour)
     # Some of the answer's shading shows through, as real light falls alike on any face.
-    impostor -= rng.uniform(0.2, 0.8) * skin[..., None] * blur(impostor * skin[..., None], 0.03 * span)
+    impostor -= rng.uniform(0, 0.6) * skin[..., None] * blur(impostor * skin[..., None], 0.03 * span)
     target = (answer + support[..., None] * impostor).clip(LOG[0], LOG[-1]).astype(np.float32)
 
     spoiled = spoil(rng, relight(rng, own.colour, normals, skin, rng.uniform(0, 1)), stranger, skin, span)
     layer = Layer(spoiled, stranger.usable * own.usable, own.skin)
     guide = compose([layer], replace(own, colour=target), support, span)
     source = replace(face, pixels=to_levels(spoiled))
-    return Pair(source.mirrored(), replace(face, pixels=to_levels(target)), guide, to_levels(answer))
+    # As in a true swap, the target's features lie elsewhere, so a mask that lets them through shows them doubled.
+    bent = reshape(replace(face, pixels=to_levels(target)), swapped_shape(other.mesh, face.mesh))
+    pixels = np.where(support[..., None] > 0.5, bent.pixels, to_levels(target))
+    return Pair(source.mirrored(), replace(bent, pixels=pixels), guide, to_levels(answer))

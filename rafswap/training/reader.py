@@ -19,6 +19,7 @@ from rafswap.training.augment import darken_skin, occlude, rephotograph, reshape
 from rafswap.training.data import UNLABELLED, Corpus
 from rafswap.training.loop import Batch, Recipe, channels_last, export_half
 
+TURNED = 0.3  # the share of portraits that are turned further
 EXPRESSIVE = [*MOUTH, *LIPS, *LEFT_EYE, *RIGHT_EYE, *range(SURFACE, POINTS)]
 
 
@@ -36,7 +37,9 @@ class ReaderRecipe(Recipe):
     def __init__(self, corpus: Corpus, model: FaceReader, batch_size: int = 16) -> None:
         self.corpus, self.model, self.batch_size = corpus, model, batch_size
         self.size: int = model.config["size"]
-        self.odds = corpus.odds(turned=25)
+        glasses = np.array([Part.GLASSES in corpus.parts(index, (32, 32)) for index in range(len(corpus.paths))])
+        self.odds = corpus.odds(turned=25) * (1 + 2 * glasses)  # both are rare
+        self.odds /= self.odds.sum()
         if not model.mesher.basis.any():
             self.fit_basis()
         channels_last(model)
@@ -46,7 +49,7 @@ class ReaderRecipe(Recipe):
         rng, rows = np.random.default_rng(0), []
         for mesh in self.corpus.meshes[rng.choice(len(self.odds), 6000, p=self.odds)]:
             mesh = mirror(mesh, 0) if rng.random() < 0.5 else mesh
-            mesh = turned_mesh(rng, mesh) if rng.random() < 0.2 else mesh
+            mesh = turned_mesh(rng, mesh) if rng.random() < TURNED else mesh
             rows.append(self.normalise(random_frame(rng, mesh).to_crop(mesh, self.size)))
         meshes, head = torch.tensor(np.array(rows)), self.model.mesher
         variance, directions = torch.linalg.eigh(meshes.flatten(1).double().T.cov())
@@ -59,7 +62,7 @@ class ReaderRecipe(Recipe):
 
     def example(self, rng: Generator) -> Face:
         portrait = self.corpus.draw(rng, self.odds)
-        if rng.random() < 0.2:
+        if rng.random() < TURNED:
             portrait = portrait.crop(face_frame(portrait.mesh, 1.8), 2 * self.size)
             portrait = reshape(portrait, turned_mesh(rng, portrait.mesh))
         portrait = portrait.crop(random_frame(rng, portrait.mesh), self.size)

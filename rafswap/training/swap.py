@@ -98,10 +98,11 @@ class SwapRecipe(Recipe):
         return {
             "answer": 10 * losses.pyramid(blended[answered], batch["answer"][answered], known[answered]),
             "detail": 12 * losses.detail(blended, batch["answer"], support),
-            "identity": 0.5 * (1 - F.cosine_similarity(identity, source)).mean(),
-            "not_target": 0.35 * F.relu(((identity - source) * target).sum(1)).mean(),
-            "light": 5 * losses.light(blended[swaps], batch["target"][swaps], support[swaps]),
-            "restraint": 1.0 * losses.restraint(output.maps[swaps]),
+            "identity": 1.2 * (1 - F.cosine_similarity(identity, source)).mean(),
+            "not_target": 0.7 * F.relu(((identity - source) * target).sum(1)).mean(),
+            "light": 7 * losses.light(blended[swaps], batch["target"][swaps], support[swaps]),
+            "ghosts": 25 * losses.ghosts(output.raw, batch["target"], output.mask, support),
+            "restraint": 2 * losses.restraint(output.maps[swaps]),
         }
 
     def sheet(self, batch: Batch) -> list[list[Array]]:
