@@ -44,8 +44,7 @@ def screen(photo: Photo) -> None:
 
 
 def screen_body(photo: Photo, face: Frame) -> None:
-    """Look again at a person who is too small in the whole photo for the classifier to see."""
-    down = np.array([-face.axis[1], face.axis[0]])
-    body = Frame(face.centre + 4 * down, 6 * face.axis)
-    if body.side < 0.7 * max(photo.pixels.shape):
+    """Look again at a person who is too small in the whole photo for the classifier, or is not upright."""
+    body = Frame(face.centre + 4 * face.down, 6 * face.axis)
+    if body.side < 0.7 * max(photo.pixels.shape) or face.axis[0] < abs(face.axis[1]):
         check(body.crop(photo.pixels, SIZE), photo.name)

@@ -3,6 +3,7 @@
 import signal
 
 import gradio as gr
+from gradio.route_utils import delete_files_created_by_app
 
 from rafswap.demo.swap import swap_tab
 from rafswap.pipelines.swap import RAFSwap
@@ -40,6 +41,9 @@ def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, bl
     if block:
         for stop in signal.Signals:
             if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
-                signal.signal(stop, signal.default_int_handler)  # stop as for Ctrl+C, which deletes people's files
-        page.block_thread()
+                signal.signal(stop, signal.default_int_handler)  # stop as for Ctrl+C
+        try:
+            page.block_thread()
+        finally:  # Gradio skips this when the terminal is already gone
+            delete_files_created_by_app(page, age=None)
     return str(page.local_url)

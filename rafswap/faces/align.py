@@ -21,6 +21,11 @@ class Frame:
         return 2 * float(np.hypot(*self.axis))
 
     @property
+    def down(self) -> Array:
+        """From the centre to the middle of the bottom side."""
+        return np.array([-self.axis[1], self.axis[0]])
+
+    @property
     def corners(self) -> Array:
         return self.to_photo(np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]), 1)
 

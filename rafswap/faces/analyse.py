@@ -1,5 +1,7 @@
 """From a photo to its face: detect, align, mesh and parse."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import torch
@@ -44,22 +46,46 @@ def cut_out(pixels: Array, frame: Frame, mesh: Array, scores: Array, size: int) 
     return Face(frame.crop(pixels, size, cv2.INTER_CUBIC), frame.to_crop(mesh, size), parts_at(scores, size) * reach)
 
 
-def is_face(mesh: Array, parts: Array) -> bool:
-    """Whether the parser agrees that there is a face, with a nose or lips or eyes, where the mesh lies."""
-    size = len(parts)
-    inside, features = area(mesh, size, OVAL) > 0, area(mesh, size, LEFT_EYE, RIGHT_EYE, LIPS) > 0
-    features_seen = np.isin(parts[features], [Part.EYES, Part.GLASSES, Part.LIPS, Part.MOUTH]).sum()
-    return bool(np.isin(parts[inside], FACE).sum() > 0.3 * inside.sum() and features_seen > 0.15 * features.sum())
+class Reading(NamedTuple):
+    frame: Frame
+    mesh: Array  # in the photo
+    scores: Array  # in the frame
+    agreement: float
+
+
+def agreement(mesh: Array, parts: Array) -> float:
+    """How far the parser sees eyes and lips where the mesh has them, from 0 to 1; 0 if it sees little face at all."""
+
+    def share(outlines: list[list[int]], seen: list[Part]) -> float:
+        inside = area(mesh, len(parts), *outlines) > 0
+        return float(np.isin(parts[inside], seen).sum() / max(inside.sum(), 1))
+
+    eyes, lips = share([LEFT_EYE, RIGHT_EYE], [Part.EYES, Part.GLASSES]), share([LIPS], [Part.LIPS, Part.MOUTH])
+    return (eyes + lips) / 2 * (share([OVAL], FACE) > 0.3)
+
+
+def settle(reader: FaceReader, pixels: Array, head: Frame) -> Reading:
+    """Look at the head, then closely at the face until the mesh stays put. One close look is usually enough."""
+    mesh, _ = look(reader, pixels, head)
+    for _attempt in range(4):
+        frame, before = face_frame(mesh), mesh
+        mesh, scores = look(reader, pixels, frame, twice=True)
+        if np.linalg.norm((mesh - before)[:, :2], axis=1).mean() < 0.01 * frame.side:
+            break
+    return Reading(frame, mesh, scores, agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1)))
 
 
 def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, Face] | None:
     """The face at a detector's five points, cropped at the photo's own resolution; None for a false alarm."""
-    rough, _ = look(reader, pixels, head_frame(points))
-    frame = face_frame(rough)
-    mesh, scores = look(reader, pixels, frame, twice=True)
-    if not is_face(frame.to_crop(mesh, len(scores)), scores.argmax(-1)):
+    head = head_frame(points)
+    best = settle(reader, pixels, head)
+    for axis in (-head.axis, head.down, -head.down):  # a detector takes any face for an upright one
+        if best.agreement < 0.75:
+            best = max(best, settle(reader, pixels, Frame(head.centre, axis)), key=lambda one: one.agreement)
+    if best.agreement < 0.3:
         return None
-    return frame, cut_out(pixels, frame, mesh, scores, max(SMALLEST_CROP, round(frame.side)))
+    size = max(SMALLEST_CROP, round(best.frame.side))
+    return best.frame, cut_out(pixels, best.frame, best.mesh, best.scores, size)
 
 
 def largest_face(detector: Detector, reader: FaceReader, pixels: Array) -> tuple[Frame, Face] | None:

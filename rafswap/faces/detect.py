@@ -49,7 +49,8 @@ class Detector:
         scaled = np.maximum(1, np.round(extent * size / extent.max())).astype(int)
         shrinks = size < extent.max()
         small = cv2.resize(pixels, scaled.tolist(), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-        spare = -scaled % 32
+        fixed = self.scrfd.static_input_size or (0, 0)  # insightface would enlarge a smaller picture to this
+        spare = np.maximum(-scaled % 32, fixed - scaled)
         padded = cv2.copyMakeBorder(small, 0, int(spare[1]), 0, int(spare[0]), cv2.BORDER_CONSTANT)
         boxes, points = self.scrfd.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR), padded.shape[1::-1], det_thresh=0.5)
         areas = (boxes[:, 2:4] - boxes[:, :2]).prod(1)

@@ -22,8 +22,11 @@ FROM_CELEBAMASK = np.array([CELEBAMASK.get(value, Part.OTHER) for value in range
 
 
 def read(path: str, mode: str = "RGB") -> Array:
-    with Image.open(path) as image:
-        return np.asarray(ImageOps.exif_transpose(image).convert(mode))
+    try:
+        with Image.open(path) as image:
+            return np.asarray(ImageOps.exif_transpose(image).convert(mode))
+    except OSError as error:
+        raise TrainingError(f"Could not read {path}. Restore it, or label the folders again without it.") from error
 
 
 def parts_file(portrait: str) -> Path:
