@@ -60,7 +60,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     for name, about, length, batch in (
         ("detector", "the face detector", 2400, 16),
         ("reader", "the face mesh and the parser", 5200, 16),
-        ("swap", "the swap network", 4000, 8),
+        ("swap", "the swap network", 3700, 8),
     ):
         run = steps.add_parser(name, help=f"train {about}")
         run.add_argument("labels", type=path, help="the folder that `rafswap train label` wrote")

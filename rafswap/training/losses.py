@@ -38,10 +38,11 @@ def light(result: Tensor, target: Tensor, where: Tensor) -> Tensor:
     return weighted(smooth(result - target, 11), where)
 
 
-def ghosts(raw: Tensor, target: Tensor, mask: Tensor, support: Tensor) -> Tensor:
-    """How much of the target's edges a half-open mask lets show beside the raw face's: doubled brows and lips."""
+def ghosts(raw: Tensor, target: Tensor, mask: Tensor, support: Tensor, regions: Tensor) -> Tensor:
+    """How much a half-open mask shows the target's brows, eyes, nose and lips beside the raw face's."""
     opening = mask / support.clamp_min(1e-3)
-    return weighted(opening * (1 - opening) * edges(raw.detach() - target), support)
+    near = smooth(regions.sum(1, keepdim=True), 24).mul(3).clamp_max(1)
+    return weighted(opening * (1 - opening) * near * edges(raw.detach() - target), support)
 
 
 def restraint(maps: Tensor) -> Tensor:

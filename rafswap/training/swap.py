@@ -101,7 +101,8 @@ class SwapRecipe(Recipe):
             "identity": 1.2 * (1 - F.cosine_similarity(identity, source)).mean(),
             "not_target": 0.7 * F.relu(((identity - source) * target).sum(1)).mean(),
             "light": 7 * losses.light(blended[swaps], batch["target"][swaps], support[swaps]),
-            "ghosts": 25 * losses.ghosts(output.raw, batch["target"], output.mask, support),
+            "ghosts": 15 * losses.ghosts(output.raw, batch["target"], output.mask, support, batch["target_regions"]),
+            "mask_area": 0.16 * output.mask.sum() / support.sum().clamp_min(1),  # change only what gains by it
             "restraint": 2 * losses.restraint(output.maps[swaps]),
         }
 
