@@ -80,7 +80,7 @@ def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, 
     head = head_frame(points)
     best = settle(reader, pixels, head)
     for axis in (-head.axis, head.down, -head.down):  # a detector takes any face for an upright one
-        if best.agreement < 0.75:
+        if best.agreement < 0.6:
             best = max(best, settle(reader, pixels, Frame(head.centre, axis)), key=lambda one: one.agreement)
     if best.agreement < 0.3:
         return None

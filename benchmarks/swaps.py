@@ -1,0 +1,55 @@
+"""Swap the pairs that a table lists (columns name, set, source, target), and time the calls."""
+
+import argparse
+import csv
+import statistics
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from rafswap import RAFSwap, RAFSwapError
+
+
+def unit() -> float:
+    """The seconds that one float32 product of two 2048×2048 matrices takes here."""
+    matrix, times = torch.randn(2048, 2048), []
+    for _ in range(9):
+        began = time.perf_counter()
+        torch.mm(matrix, matrix)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pairs", type=Path)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--sets", nargs="+", default=["studio", "wild", "turned", "covered"])
+    parser.add_argument("--model")
+    args = parser.parse_args()
+    model, times = RAFSwap.from_pretrained(args.model), defaultdict(list)
+    with args.pairs.open(encoding="utf-8-sig", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["set"] in args.sets]
+
+    for row in tqdm(rows, unit="pair", disable=None):
+        began = time.perf_counter()
+        try:
+            result = model(args.pairs.parent / row["source"], args.pairs.parent / row["target"])
+        except RAFSwapError as error:
+            tqdm.write(f"{row['name']}: {error}")
+            continue
+        times[row["set"]].append(time.perf_counter() - began)
+        result.save(args.results / f"{row['name']}.png")
+
+    seconds = unit()
+    print(f"one unit: {seconds:.3f} s on {torch.get_num_threads()} threads")
+    for name, calls in times.items():
+        median = statistics.median(calls)
+        print(f"{name}: median {median:.3f} s, {median / seconds:.2f} units; slowest {max(calls) / seconds:.2f} units")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Make the demo's example portraits, each a morph of several generated ones, so that none shows a real person."""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from rafswap import RAFSwap
+from rafswap.arrays import Array
+from rafswap.faces.align import resample, transform
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.mesh import OVAL, SURFACE, with_surround, yaw
+from rafswap.faces.parts import FACE
+from rafswap.faces.shape import inset, swapped_shape
+from rafswap.faces.warp import render, warp
+from rafswap.photos import read_photo
+
+SIZE = 512
+# Places in the sorted folder of 512 px StyleGAN portraits. Those in a group have similar hair, pose and smile.
+GROUPS = {
+    "a": (104, 184, 144),
+    "b": (5, 105, 228),
+    "c": (93, 64, 174),
+    "d": (178, 17, 230),
+    "e": (141, 83, 198),
+    "f": (175, 46, 222),
+}
+
+
+def portrait(model: RAFSwap, path: Path) -> Face:
+    """The whole picture, read and turned to face right."""
+    photo = read_photo(Image.open(path).resize((SIZE, SIZE)), path.name)
+    frame, crop = model.find_face(photo)
+    back = np.linalg.inv(frame.matrix(len(crop.pixels)))
+    parts = resample(crop.parts, back, (SIZE, SIZE), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+    face = Face(photo.pixels, transform(crop.mesh, back), parts)
+    return face if yaw(face.mesh) > 0 else face.mirrored()
+
+
+def morph(faces: list[Face]) -> Array:
+    """The mean of the faces' shapes and colours. Hair does not average, so it and the pose are the first's."""
+    shape = np.mean([swapped_shape(face.mesh, faces[0].mesh) for face in faces], 0)
+    depth = np.pad(inset(shape)[:SURFACE], (0, 2 * len(OVAL)))[:, None]
+    inner = ramp(blur(render(depth, with_surround(shape), SIZE)[0], 3), 0.02, 0.2)
+    pictures, shares = [], []
+    for face in faces:
+        field = render(with_surround(face.mesh)[:, :2], with_surround(shape), SIZE)
+        pictures.append(warp(face.pixels, field).astype(np.float32))
+        shares.append(inner * warp(ramp(blur(face.mask(*FACE), 10), 0.8, 1), field, cv2.INTER_LINEAR))
+
+    image = pictures[0].copy()
+    for picture, share in zip(pictures[1:], shares[1:], strict=True):
+        weight = (share * shares[0])[..., None]
+        change = picture - pictures[0]
+        tone = blur(change * weight, 40) / (blur(weight[..., 0], 40)[..., None] + 1e-3)
+        image += weight * (change - tone) / len(faces)
+    image += 0.5 * inner[..., None] * (image - blur(image, 1.5))  # a mean is softer than any photo
+    return image.clip(0, 255).astype(np.uint8)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("portraits", type=Path, help="a folder of generated portraits in FFHQ's framing")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--model")
+    args = parser.parse_args()
+    model, paths = RAFSwap.from_pretrained(args.model), sorted(args.portraits.iterdir())
+    args.output.mkdir(parents=True, exist_ok=True)
+    for name, group in GROUPS.items():
+        Image.fromarray(morph([portrait(model, paths[place]) for place in group])).save(
+            args.output / f"{name}.jpg", quality=93
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image
+
+from rafswap import RAFSwap, safety
+from rafswap.networks.encoder import HierarchicalEncoder
+from rafswap.networks.fusion import Fusion
+from rafswap.networks.generator import Generator
+from rafswap.networks.mask import MaskPredictor
+from rafswap.networks.swap import SwapNetwork
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "rafswap/demo/examples"
+
+
+@pytest.fixture(scope="session")
+def model():
+    return RAFSwap.from_pretrained(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def source():
+    return EXAMPLES / "a.jpg"
+
+
+@pytest.fixture(scope="session")
+def target():
+    return EXAMPLES / "b.jpg"
+
+
+@pytest.fixture(scope="session")
+def result(model, source, target):
+    return model(source, target)
+
+
+@pytest.fixture
+def tiny_network():
+    torch.manual_seed(0)
+    return SwapNetwork(
+        HierarchicalEncoder(size=64, widths=(8, 8, 8, 8)),
+        Fusion(channels=(8, 8, 8), sizes=(16, 8, 4), width=8, heads=2, hidden=8),
+        Generator(start=4, widths=(8, 8, 8, 8), style=8),
+        MaskPredictor(channels=(8, 8, 8), bottleneck=2),
+    )
+
+
+class StandInClassifier:
+    """Reports a finding in any picture of which more than a hundredth is pure blue."""
+
+    def __init__(self):
+        self.finding = {"class": "FEMALE_BREAST_EXPOSED", "score": 0.8}
+
+    def detect(self, bgr):
+        return [self.finding] if (bgr == (255, 0, 0)).all(-1).mean() > 0.01 else []
+
+
+@pytest.fixture
+def classifier(monkeypatch):
+    stand_in = StandInClassifier()
+    monkeypatch.setattr(safety, "classifier", lambda: stand_in)
+    return stand_in
+
+
+@pytest.fixture
+def flagged(classifier, target, tmp_path):
+    """An ordinary portrait that the stand-in classifier objects to."""
+    image = Image.open(target)
+    image.paste("blue", (0, 0, 100, 100))
+    image.save(tmp_path / "flagged.png")
+    return tmp_path / "flagged.png"

@@ -1,0 +1,46 @@
+import shutil
+import subprocess
+import sys
+
+from PIL import Image
+
+from rafswap.cli import main
+
+
+def swap(*arguments):
+    return main(["swap", *map(str, arguments)])
+
+
+def test_swap_writes_the_result_without_loading_the_demo_or_training(source, target, result, tmp_path):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "rafswap",
+        "swap",
+        source,
+        target,
+        "-o",
+        "out.png",
+        "--device",
+        "cpu",
+    ]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert run.stdout == "out.png\n"
+    assert "rafswap.training" not in run.stderr and "rafswap.demo" not in run.stderr
+    assert Image.open(tmp_path / "out.png").tobytes() == result.image.tobytes()
+
+
+def test_a_refusal_is_one_line_and_a_failure(source, flagged, tmp_path, capsys):
+    assert swap(source, flagged, "-o", tmp_path / "out.png") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "flagged.png" in line and "nudity" in line
+    assert not (tmp_path / "out.png").exists()
+
+
+def test_an_input_is_never_overwritten(source, target, tmp_path, capsys):
+    mine = shutil.copy(target, tmp_path / "mine.jpg")
+    assert swap(source, mine, "-o", tmp_path / "." / "mine.jpg") == 1
+    assert "is the target" in capsys.readouterr().err
+    assert mine.read_bytes() == target.read_bytes()

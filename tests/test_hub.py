@@ -1,0 +1,128 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import onnx
+import pytest
+import torch
+from conftest import ROOT
+from safetensors.torch import load_file
+
+from rafswap import ModelError, RAFSwap, hub
+from rafswap.pipelines import swap
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(hub.BUNDLED, tmp_path / "model")
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_saved_model_gives_the_same_result(model, source, target, result, tmp_path):
+    model.save_pretrained(tmp_path)
+    assert RAFSwap.from_pretrained(tmp_path, device="cpu")(source, target).image == result.image
+    assert (tmp_path / "README.md").read_bytes() == (hub.BUNDLED / "README.md").read_bytes()
+
+
+def test_a_model_of_another_size_opens_from_its_configs(model, tiny_network, source, target, tmp_path):
+    tiny = RAFSwap(tiny_network, model.reader, model.detector)
+    tiny.save_pretrained(tmp_path)
+    assert RAFSwap.from_pretrained(tmp_path, device="cpu")(source, target).image == tiny(source, target).image
+
+
+def test_a_hub_id_loads_at_its_revision_from_the_cache(model, tmp_path):
+    repository, commit = tmp_path / "models--someone--lite", "a" * 40
+    model.save_pretrained(repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/v1").write_text(commit)
+    options = {"cache_dir": tmp_path, "local_files_only": True}
+    assert RAFSwap.from_pretrained("someone/lite", revision="v1", **options).detector.onnx == model.detector.onnx
+    with pytest.raises(ModelError, match="someone/lite"):
+        RAFSwap.from_pretrained("someone/lite", revision="v2", **options)
+
+
+def test_push_uploads_a_folder_that_loads(model, monkeypatch, tmp_path):
+    class Api:
+        def __init__(self, token):
+            assert token == "secret"
+
+        def create_repo(self, repo_id, private, exist_ok):
+            assert private and exist_ok
+            return SimpleNamespace(repo_id=f"me/{repo_id}")
+
+        def file_exists(self, repo_id, filename):
+            return False
+
+        def upload_folder(self, repo_id, folder_path, ignore_patterns):
+            shutil.copytree(folder_path, tmp_path / repo_id)
+            return SimpleNamespace(commit_url="address")
+
+    monkeypatch.setattr(swap, "HfApi", Api)
+    assert model.push_to_hub("lite", private=True, token="secret") == "address"
+    assert RAFSwap.from_pretrained(tmp_path / "me/lite").card == model.card
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("model_index.json", {"encoder": ["this", "s"]}, "encoder is"),
+        ("model_index.json", {"format_version": 2}, "newer RAFSwap"),
+        ("fusion/config.json", {"hidden": 7}, "does not fit"),
+        ("fusion/config.json", {"colour": 7}, "colour"),
+    ],
+)
+def test_a_foreign_folder_is_refused(folder, file, change, message):
+    edit(folder / file, **change)
+    with pytest.raises(ModelError, match=message):
+        RAFSwap.from_pretrained(folder)
+
+
+def test_a_pickle_is_never_a_fallback(folder):
+    weights = folder / "encoder" / hub.WEIGHTS
+    torch.save(load_file(weights), weights.with_suffix(".bin"))
+    weights.unlink()
+    with pytest.raises(ModelError, match="missing or damaged"):
+        RAFSwap.from_pretrained(folder)
+
+
+def test_configs_saved_by_windows_tools_load(folder, model):
+    for file, encoding in (("model_index.json", "utf-8-sig"), ("fusion/config.json", "utf-16")):
+        (folder / file).write_text((folder / file).read_text(), encoding, newline="\r\n")
+    assert RAFSwap.from_pretrained(folder).network.fusion.config["width"] == model.network.fusion.config["width"]
+
+
+def test_a_detector_comes_from_a_file_or_an_insightface_pack(folder, monkeypatch, tmp_path, source, target, result):
+    pack = tmp_path / ".insightface/models/buffalo_l"
+    pack.mkdir(parents=True)
+    (folder / hub.DETECTOR).rename(pack / "det_10g.onnx")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    for detector in ("buffalo_l", pack / "det_10g.onnx"):
+        assert RAFSwap.from_pretrained(folder, detector=detector, device="cpu")(source, target).image == result.image
+
+
+@pytest.mark.parametrize(
+    "options", [{"detector": "missing.onnx"}, {"detector": __file__}, {"device": "abacus"}, {"name": "./no/such"}]
+)
+def test_bad_options_are_explained(options):
+    with pytest.raises(ModelError):
+        RAFSwap.from_pretrained(**options)
+
+
+def test_a_detector_with_a_fixed_input_size_finds_large_faces(tmp_path, source, target):
+    detector = onnx.load(hub.BUNDLED / hub.DETECTOR)
+    for axis in detector.graph.input[0].type.tensor_type.shape.dim[2:]:
+        axis.dim_value = 640
+    onnx.save(detector, tmp_path / "fixed.onnx")
+    left, _, right, _ = RAFSwap.from_pretrained(detector=tmp_path / "fixed.onnx")(source, target).mask.getbbox()
+    assert right - left > 200
+
+
+def test_hub_configs_describe_the_bundled_model():
+    texts = [path.relative_to(hub.BUNDLED) for path in hub.BUNDLED.rglob("*") if path.suffix in (".json", ".md")]
+    assert len(texts) == 8
+    for text in texts:
+        assert (ROOT / "hub_configs/lite" / text).read_text() == (hub.BUNDLED / text).read_text()

@@ -1,0 +1,111 @@
+"""Real swaps with the bundled weights."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from conftest import EXAMPLES
+from PIL import Image
+
+from rafswap import ModelError, NoFaceError, RAFSwap
+from rafswap.faces.parts import Part
+from rafswap.faces.shape import measures
+from rafswap.photos import read_photo
+
+
+def face_of(model, picture):
+    return model.find_face(read_photo(picture, "photo"))[1]
+
+
+def difference(first, second):
+    return np.abs(np.asarray(first).astype(int) - np.asarray(second))
+
+
+def test_only_the_face_changes(result, target):
+    changed, mask = difference(result.image, Image.open(target)).any(-1), np.asarray(result.mask)
+    assert not changed[mask == 0].any()
+    assert changed[mask > 128].mean() > 0.9
+    assert 0.08 < (mask > 128).mean() < 0.35
+    assert ((mask > 10) & (mask < 200)).mean() > 0.01  # it is soft
+
+
+def test_the_face_has_the_sources_mark_in_the_targets_light(model, source, target):
+    frame, face = model.find_face(read_photo(source, "source"))
+    x, y = frame.to_photo(face.mesh[[50]], len(face.pixels))[0, :2].astype(int)
+    spotted = Image.open(source)
+    spotted.paste("#301810", (x - 3, y - 3, x + 3, y + 3))
+    plain, swapped, original = (
+        face_of(model, x) for x in (model(source, target).image, model(spotted, target).image, target)
+    )
+
+    x, y = swapped.mesh[50, :2].astype(int)
+    darkest = [face.pixels[y - 10 : y + 10, x - 10 : x + 10, 0].min() for face in (plain, swapped)]
+    assert darkest[1] < 0.75 * darkest[0]
+    tones = [face.pixels[face.parts == Part.SKIN].mean(0) for face in (plain, original)]
+    assert np.abs(tones[0] - tones[1]).max() < 8
+    assert np.allclose(measures(plain.mesh), measures(original.mesh), atol=0.04)
+
+
+def test_paths_images_and_arrays_give_one_result(model, source, target, result):
+    array = np.array(Image.open(target))
+    assert model(Image.open(source), array).image == result.image
+    assert np.array_equal(array, Image.open(target))
+    assert model(str(source), str(target)).image == result.image
+
+
+def test_threads_each_get_their_own_result(model):
+    pairs = [(EXAMPLES / f"{a}.jpg", EXAMPLES / f"{b}.jpg") for a, b in ("ab", "cd", "ef", "ba")]
+    expected = [model(*pair).image for pair in pairs]
+    with ThreadPoolExecutor(4) as pool:
+        for got, wanted in zip(pool.map(lambda pair: model(*pair).image, pairs * 2), expected * 2, strict=True):
+            assert difference(got, wanted).max() <= 1
+
+
+def test_the_largest_face_is_swapped(model, source, target):
+    group = Image.new("RGB", (1000, 520), "grey")
+    group.paste(Image.open(EXAMPLES / "c.jpg").resize((300, 300)))
+    group.paste(Image.open(target).resize((420, 420)), (550, 50))
+    assert model(source, group).mask.getbbox()[0] > 550
+
+
+def test_a_small_face_in_a_large_photo_is_found(model, source, target):
+    photo = Image.new("RGB", (1600, 1200), "grey")
+    photo.paste(Image.open(target).resize((100, 100)), (1200, 300))
+    left, top, right, bottom = model(source, photo).mask.getbbox()
+    assert 1200 < left < right < 1300 and 300 < top < bottom < 400
+
+
+@pytest.mark.parametrize("angle", [-20, 40, 180])
+def test_a_tilted_face_is_read_as_the_upright_one(model, source, angle):
+    upright, tilted = face_of(model, source), face_of(model, Image.open(source).rotate(angle, Image.Resampling.BICUBIC))
+    assert np.abs(tilted.mesh / len(tilted.pixels) - upright.mesh / len(upright.pixels)).mean() < 0.015
+    assert difference(tilted.resized(32).pixels, upright.resized(32).pixels).mean() < 10
+
+
+def test_a_grey_target_stays_grey(model, source, target):
+    assert np.ptp(np.asarray(model(source, Image.open(target).convert("L")).image), axis=-1).max() == 0
+
+
+@pytest.mark.parametrize("size", [(300, 200), (1, 1), (2000, 2)])
+@pytest.mark.parametrize("role", ["source", "target"])
+def test_a_photo_without_a_face_is_named(model, source, tmp_path, role, size):
+    Image.effect_noise(size, 40).save(tmp_path / "beach.png")
+    with pytest.raises(NoFaceError, match=rf"No face found in the {role} \(beach.png\)"):
+        model(**{"source": source, "target": source, role: tmp_path / "beach.png"})
+
+
+def test_broken_weights_never_give_a_black_face(source, target):
+    model = RAFSwap.from_pretrained(device="cpu")
+    model.network.generator.to_image.bias.data.fill_(float("nan"))
+    with pytest.raises(ModelError, match="not numbers"):
+        model(source, target)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_devices_and_precisions_agree(source, target, result, device, dtype):
+    if not torch.get_device_module(device).is_available():
+        pytest.skip(f"no {device} here")
+    other = RAFSwap.from_pretrained(device=device, dtype=dtype)(source, target)
+    assert difference(other.image, result.image).mean() < 0.3

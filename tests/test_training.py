@@ -1,0 +1,165 @@
+import shutil
+import sys
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from conftest import EXAMPLES
+from PIL import Image
+from safetensors.torch import save_file
+
+from rafswap import RAFSwap, TrainingError, hub
+from rafswap.cli import main
+from rafswap.faces.detect import Detector
+from rafswap.faces.mesh import five_points
+from rafswap.networks.detector import DetectorNetwork
+from rafswap.networks.reader import FaceReader
+from rafswap.photos import read_photo
+from rafswap.training import commands
+from rafswap.training.data import Corpus
+from rafswap.training.detector import CELLS, DetectorRecipe, targets
+from rafswap.training.label import last_of_each_folder
+from rafswap.training.loop import train
+from rafswap.training.reader import ReaderRecipe
+from rafswap.training.recogniser import Recogniser, mobilefacenet
+from rafswap.training.swap import SwapRecipe
+
+
+def mesh_in(model, path):
+    frame, face = model.find_face(read_photo(path, "portrait"))
+    return frame.to_photo(face.mesh, len(face.pixels))
+
+
+@pytest.fixture(scope="module")
+def data(model, tmp_path_factory):
+    """The examples, labelled by the command, with the bundled reader standing in for the teacher."""
+    root = tmp_path_factory.mktemp("data")
+    shutil.copytree(EXAMPLES, root / "portraits/images")
+    for folder in ("portraits/labels", "scenes", "occluders"):
+        (root / folder).mkdir()
+    Image.new("L", (64, 64), 1).save(root / "portraits/labels/a.png")
+    Image.effect_noise((200, 150), 50).save(root / "scenes/noise.png")
+    Image.new("RGBA", (30, 20), "red").save(root / "occluders/card.png")
+    torch.manual_seed(0)
+    save_file(mobilefacenet().state_dict(), root / "recogniser.safetensors")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(commands, "teach", lambda paths, _: np.array([mesh_in(model, path) for path in paths]))
+        patch.chdir(root)
+        assert (
+            main(
+                [
+                    "train",
+                    "label",
+                    "portraits",
+                    "--scenes",
+                    "scenes",
+                    "--occluders",
+                    "occluders",
+                    "--teacher",
+                    "-",
+                    "-o",
+                    ".",
+                ]
+            )
+            == 0
+        )
+    return root
+
+
+@pytest.fixture
+def make_recipe(data, model, tiny_network):
+    def make(name):
+        torch.manual_seed(0)
+        if name == "detector":
+            return DetectorRecipe(Corpus(data), DetectorNetwork(width=8), 2)
+        if name == "reader":
+            return ReaderRecipe(Corpus(data), FaceReader(size=64, width=8, components=8, corrections=1), 3)
+        return SwapRecipe(
+            Corpus(data), deepcopy(tiny_network), model.reader, Recogniser(data / "recogniser.safetensors"), 2
+        )
+
+    return make
+
+
+@pytest.mark.parametrize("name", ["detector", "reader", "swap"])
+def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
+    whole, first, resumed = (make_recipe(name) for _ in range(3))
+    train(whole, tmp_path / "whole", 3)
+    assert train(first, tmp_path / "broken", 3, minutes=0) == 1
+    assert train(resumed, tmp_path / "broken", 3) == 3
+    torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+    assert (tmp_path / "broken/sheets/000003.jpg").is_file()
+
+
+@pytest.mark.parametrize("name", ["detector", "reader", "swap"])
+def test_a_recipe_learns_a_batch(make_recipe, tmp_path, name):
+    recipe = make_recipe(name)
+    batch = recipe.batch(np.random.default_rng(0))
+    recipe.batch = lambda _: batch
+    before = sum(recipe.losses(batch).values())
+    train(recipe, tmp_path, 20)
+    recipe.model.train()
+    assert sum(recipe.losses(batch).values()) < 0.98 * before
+
+
+def test_the_command_makes_a_model_that_swaps(data, tmp_path, source, target, result):
+    options = ["--recogniser", data / "recogniser.safetensors", "--steps", 1, "--batch-size", 2, "--device", "cpu"]
+    assert main(list(map(str, ["train", "swap", data, "-o", tmp_path, *options]))) == 0
+    trained = RAFSwap.from_pretrained(tmp_path / "model", device="cpu")(source, target)
+    assert 0 < np.abs(np.asarray(trained.image).astype(int) - result.image).mean() < 5
+
+
+def test_the_bundled_detector_file_is_the_export_of_its_weights(data, model, tmp_path, target):
+    DetectorRecipe(Corpus(data), hub.load_part(DetectorNetwork, hub.BUNDLED / "detector")).export(tmp_path)
+    pixels = np.asarray(Image.open(target))
+    (points,) = Detector(tmp_path / hub.DETECTOR).detect(pixels, 128)
+    assert np.abs(points - model.detector.detect(pixels, 128)[0]).max() < 0.5
+    assert np.abs(points - five_points(mesh_in(model, target))).max() < 20
+
+
+@pytest.mark.parametrize("height", [13, 20, 35, 44, 60, 90, 150])
+def test_a_face_of_any_size_has_cells_that_point_at_it(data, height):
+    mesh = Corpus(data).meshes[0]
+    mesh = (mesh - mesh.mean(0)) * height / np.ptp(mesh[:, 1]) + 61
+    wanted, _ = targets([mesh])
+    hit = wanted[:, 0] > 0
+    assert hit.any()
+    assert np.allclose(
+        wanted[hit, 5:].reshape(-1, 5, 2) * CELLS[hit, None, 2:] + CELLS[hit, None, :2], five_points(mesh), atol=1e-3
+    )
+
+
+def test_fine_cells_must_stay_silent_on_a_large_face(data):
+    mesh = Corpus(data).meshes[0]
+    wanted, counts = targets([(mesh - mesh.mean(0)) * 100 / np.ptp(mesh[:, 1]) + 64])
+    fine = CELLS[:, 2] == 8
+    assert counts[fine].all() and not wanted[fine].any()
+
+
+def test_a_checkpoint_of_another_run_or_a_newer_release_is_refused(make_recipe, tmp_path):
+    train(make_recipe("detector"), tmp_path, 1)
+    with pytest.raises(TrainingError, match="another model"):
+        train(make_recipe("swap"), tmp_path, 2)
+    torch.save(torch.load(tmp_path / "checkpoint.pt") | {"format_version": 2}, tmp_path / "checkpoint.pt")
+    with pytest.raises(TrainingError, match="newer"):
+        train(make_recipe("detector"), tmp_path, 2)
+
+
+def test_the_end_of_each_folder_is_held_out(tmp_path):
+    paths = [tmp_path / folder / f"{index}.jpg" for folder in "ab" for index in range(10)]
+    assert np.flatnonzero(last_of_each_folder(paths, 0.2)).tolist() == [8, 9, 18, 19]
+
+
+def test_a_teacher_without_mediapipe_is_explained(tmp_path, capsys):
+    assert (
+        main(
+            list(
+                map(
+                    str, ["train", "label", EXAMPLES, "--scenes", EXAMPLES, "--teacher", sys.executable, "-o", tmp_path]
+                )
+            )
+        )
+        == 1
+    )
+    assert "mediapipe==0.10.21" in capsys.readouterr().err
