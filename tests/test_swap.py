@@ -1,6 +1,7 @@
 """Real swaps with the bundled weights."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ from conftest import EXAMPLES
 from PIL import Image
 
 from rafswap import ModelError, NoFaceError, RAFSwap
+from rafswap.faces.guide import make_guide
 from rafswap.faces.parts import Part
-from rafswap.faces.shape import measures
+from rafswap.faces.shape import measures, swapped_shape
 from rafswap.photos import read_photo
 
 
@@ -45,6 +47,16 @@ def test_the_face_has_the_sources_mark_in_the_targets_light(model, source, targe
     tones = [face.pixels[face.parts == Part.SKIN].mean(0) for face in (plain, original)]
     assert np.abs(tones[0] - tones[1]).max() < 8
     assert np.allclose(measures(plain.mesh), measures(original.mesh), atol=0.04)
+
+
+def test_a_fringe_and_the_brows_that_it_cuts_stay_behind(model, source, target):
+    face, other = face_of(model, source), face_of(model, target)
+    brows = round(face.mesh[[52, 282], 1].mean())
+    parts = face.parts.copy()
+    parts[: brows - 3] = Part.HAIR
+    x, y = swapped_shape(face.mesh, other.mesh)[[52, 65, 282, 295, 151], :2].astype(int).T
+    assert make_guide(face, other).share[y, x].min() > 0.9
+    assert make_guide(replace(face, parts=parts), other).share[y, x].max() < 0.1
 
 
 def test_paths_images_and_arrays_give_one_result(model, source, target, result):

@@ -11,7 +11,7 @@ from rafswap.photos import read_photo
 from rafswap.pipelines.swap import RAFSwap
 
 EXAMPLES = [
-    [Path(__file__).with_name("examples") / f"{name}.jpg" for name in pair] for pair in ("ab", "dc", "ea", "fd")
+    [Path(__file__).with_name("examples") / f"{name}.jpg" for name in pair] for pair in ("ab", "df", "ea", "cd")
 ]
 
 

@@ -51,6 +51,7 @@ class Reading(NamedTuple):
     mesh: Array  # in the photo
     scores: Array  # in the frame
     agreement: float
+    steady: bool  # whether the first close look confirmed the wide one
 
 
 def agreement(mesh: Array, parts: Array) -> float:
@@ -67,12 +68,14 @@ def agreement(mesh: Array, parts: Array) -> float:
 def settle(reader: FaceReader, pixels: Array, head: Frame) -> Reading:
     """Look at the head, then closely at the face until the mesh stays put. One close look is usually enough."""
     mesh, _ = look(reader, pixels, head)
-    for _attempt in range(4):
+    looks = 0
+    while looks < 4:
+        looks += 1
         frame, before = face_frame(mesh), mesh
         mesh, scores = look(reader, pixels, frame, twice=True)
         if np.linalg.norm((mesh - before)[:, :2], axis=1).mean() < 0.01 * frame.side:
             break
-    return Reading(frame, mesh, scores, agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1)))
+    return Reading(frame, mesh, scores, agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1)), looks == 1)
 
 
 def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, Face] | None:
@@ -80,7 +83,7 @@ def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, 
     head = head_frame(points)
     best = settle(reader, pixels, head)
     for axis in (-head.axis, head.down, -head.down):  # a detector takes any face for an upright one
-        if best.agreement < 0.6:
+        if best.agreement < (0.3 if best.steady else 0.75):
             best = max(best, settle(reader, pixels, Frame(head.centre, axis)), key=lambda one: one.agreement)
     if best.agreement < 0.3:
         return None

@@ -16,6 +16,10 @@ from rafswap.faces.warp import facing, render, warp
 from rafswap.networks.retouch import FLOOR
 
 FOLDS = [203, 206, 216, 212, 205, 207, 214, 423, 426, 436, 432, 425, 427, 434]  # from the nose past the mouth
+BROWS = (
+    [70, 63, 105, 66, 107, 46, 53, 52, 65, 55],
+    [300, 293, 334, 296, 336, 276, 283, 282, 295, 285],
+)
 LID_MIDDLES = [160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380]
 LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
 LOG = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(FLOOR))
@@ -57,6 +61,18 @@ def trust(source: Array, target: Array) -> Array:
     return trusted
 
 
+def whole_brows(source: Face) -> Array:
+    """For each point `with_surround`, 0 at a brow that is partly covered: half of one would show beside another."""
+    hidden = blur(1 - source.mask(*FACE), 0.025 * eye_span(source.mesh))
+    x, y = source.mesh[:, :2].astype(int).clip(0, len(hidden) - 1).T
+    flat = with_surround(mean_face())[:, :2]
+    shown = np.ones(len(flat))
+    for brow in BROWS:
+        near = ramp(np.linalg.norm(flat[:, None] - flat[brow], axis=-1).min(1), 0.1, 0.05)
+        shown *= 1 - near * ramp(hidden[y[brow], x[brow]].mean(), 0.2, 0.3)
+    return shown
+
+
 def lookup(source: Array, target: Array) -> Array:
     """Where each point takes its colour in the source. Sliding along the eyelids gives the target's gaze."""
     points = with_surround(source)[:, :2]
@@ -96,7 +112,9 @@ def warp_layers(source: Face, target: Face, shape: Array) -> tuple[list[Layer], 
     if abs(turn + wanted) + 0.3 < abs(turn - wanted):  # the two face opposite ways
         views.reverse()
     forehead = ramp(with_surround(mean_face())[:, 1], -0.5, -0.8)
-    values = [np.c_[lookup(view.mesh, target.mesh), trust(view.mesh, target.mesh)] for view in views]
+    values = [
+        np.c_[lookup(view.mesh, target.mesh), trust(view.mesh, target.mesh) * whole_brows(view)] for view in views
+    ]
     values.append(np.c_[with_surround(target.mesh)[:, :2], inland() * (1 - 0.5 * forehead)])
     *fields, own = render(np.hstack(values), with_surround(shape), size).reshape(3, 3, size, size)
     eyes = max(eyes_to_keep(view.mesh, target.mesh) for view in views)
