@@ -6,12 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rafswap import RAFSwap
+from rafswap import NudityError, RAFSwap, RAFSwapError, safety
 from rafswap.arrays import Array
 from rafswap.faces.align import face_frame, head_frame, resample
 from rafswap.faces.analyse import largest_face, look, parts_at
 from rafswap.faces.mesh import eye_span, five_points
 from rafswap.faces.parts import Part
+from rafswap.photos import read_photo
 from rafswap.training.data import Corpus, read
 from rafswap.training.label import teach
 
@@ -49,12 +50,23 @@ def parse_photo(model: RAFSwap, pixels: Array) -> Array:
     return parts
 
 
+def refused(model: RAFSwap, path: Path) -> bool:
+    photo = read_photo(path, "picture")
+    try:
+        safety.screen(photo)
+        model.find_face(photo)
+    except RAFSwapError as error:
+        return isinstance(error, NudityError)
+    return False
+
+
 def report_pictures(model: RAFSwap, paths: list[Path], meshes: Array) -> None:
     pictures = [(read(str(path)), truth) for path, truth in zip(paths, meshes, strict=True)]
     errors = np.array([mesh_error(model, *picture) for picture in pictures])
     small = np.array([mesh_error(model, *shrunk(*picture)) for picture in pictures])
     turned = np.array(["3quarter" in path.name for path in paths])
     print(f"found {(errors < 20).sum()} of {len(paths)}; at 40 px {(small < 20).sum()}")
+    print(f"refused as nudity: {sum(refused(model, path) for path in paths)}")
     print(f"mesh error: all {errors.mean():.2f}%, three-quarter views {errors[turned].mean():.2f}%")
 
 
