@@ -85,7 +85,7 @@ def build_part(kind: type[Part], folder: Path) -> Part:
     config = {key: value for key, value in read_json(folder / CONFIG).items() if not key.startswith("_")}
     try:
         return kind(**config)
-    except (TypeError, ValueError, IndexError, RuntimeError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, RuntimeError) as error:
         raise ModelError(f"{folder / CONFIG} does not describe a {kind.__name__}: {error}.") from error
 
 

@@ -72,6 +72,7 @@ def test_push_uploads_a_folder_that_loads(model, monkeypatch, tmp_path):
         ("model_index.json", {"format_version": 2}, "newer RAFSwap"),
         ("fusion/config.json", {"hidden": 7}, "does not fit"),
         ("fusion/config.json", {"colour": 7}, "colour"),
+        ("fusion/config.json", {"sizes": [32.0, 16.0, 8.0]}, "does not describe"),
     ],
 )
 def test_a_foreign_folder_is_refused(folder, file, change, message):

@@ -21,7 +21,7 @@ from rafswap.pipelines.inputs import network_inputs
 from rafswap.training import losses
 from rafswap.training.data import Corpus
 from rafswap.training.loop import Batch, Recipe, channels_last, export_half
-from rafswap.training.pairs import Pair, answered_pair, true_swap
+from rafswap.training.pairs import answered_pair, true_swap
 from rafswap.training.recogniser import Recogniser, recogniser_crop
 
 INPUTS = ("source", "target", "source_regions", "target_regions", "guide")
@@ -66,7 +66,7 @@ class SwapRecipe(Recipe):
 
     def example(self, rng: Generator, answered: bool) -> Batch:
         source, target = self.draw(rng, self.source_odds), self.draw(rng, self.target_odds)
-        pair: Pair = answered_pair(rng, target, source) if answered else true_swap(source, target)
+        pair = answered_pair(rng, target, source) if answered else true_swap(source, target)
         size = self.model.size
         shaken = pair.target.mesh + rng.normal(0, 0.006 * size, 3)
         return network_inputs(pair.source, pair.target, pair.guide, size) | {
