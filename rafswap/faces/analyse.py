@@ -15,6 +15,7 @@ from rafswap.faces.parts import FACE, Part
 from rafswap.networks.reader import FaceReader
 
 SMALLEST_CROP = 256
+PLAUSIBLE, SURE = 0.3, 0.75  # levels of `agreement`
 
 
 @torch.inference_mode()
@@ -83,9 +84,9 @@ def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, 
     head = head_frame(points)
     best = settle(reader, pixels, head)
     for axis in (-head.axis, head.down, -head.down):  # a detector takes any face for an upright one
-        if best.agreement < (0.3 if best.steady else 0.75):
+        if best.agreement < (PLAUSIBLE if best.steady else SURE):
             best = max(best, settle(reader, pixels, Frame(head.centre, axis)), key=lambda one: one.agreement)
-    if best.agreement < 0.3:
+    if best.agreement < PLAUSIBLE:
         return None
     size = max(SMALLEST_CROP, round(best.frame.side))
     return best.frame, cut_out(pixels, best.frame, best.mesh, best.scores, size)

@@ -43,6 +43,13 @@ def frontal_areas() -> Array:
     return facing(with_surround(mean_face()))[:, 2]
 
 
+@cache
+def near_brows() -> list[Array]:
+    """For each brow, how much each point `with_surround` belongs to it."""
+    flat = with_surround(mean_face())[:, :2]
+    return [ramp(np.linalg.norm(flat[:, None] - flat[brow], axis=-1).min(1), 0.1, 0.05) for brow in BROWS]
+
+
 def trust(source: Array, target: Array) -> Array:
     """For each point `with_surround`, how well the source's picture can stand in for the target's there."""
     before, after = (facing(with_surround(mesh))[:, 2].clip(0) / eye_span(mesh) ** 2 for mesh in (source, target))
@@ -65,10 +72,8 @@ def whole_brows(source: Face) -> Array:
     """For each point `with_surround`, 0 at a brow that is partly covered: half of one would show beside another."""
     hidden = blur(1 - source.mask(*FACE), 0.025 * eye_span(source.mesh))
     x, y = source.mesh[:, :2].astype(int).clip(0, len(hidden) - 1).T
-    flat = with_surround(mean_face())[:, :2]
-    shown = np.ones(len(flat))
-    for brow in BROWS:
-        near = ramp(np.linalg.norm(flat[:, None] - flat[brow], axis=-1).min(1), 0.1, 0.05)
+    shown = np.ones(len(inland()))
+    for brow, near in zip(BROWS, near_brows(), strict=True):
         shown *= 1 - near * ramp(hidden[y[brow], x[brow]].mean(), 0.2, 0.3)
     return shown
 
@@ -93,9 +98,8 @@ def source_layer(source: Face, field: Array, trusted: Array) -> Layer:
     span = eye_span(source.mesh)
     bare = source.mask(*FACE)
     features = ramp(blur(source.mask(*REGIONS), 0.04 * span), 0, 0.3)
-    clear = np.maximum(
-        feather(bare, 0.05 * span) * features, ramp(blur(bare, 0.07 * span), 0.78, 0.99)
-    )  # hair casts shadows
+    unshaded = ramp(blur(bare, 0.07 * span), 0.78, 0.99)  # hair casts shadows
+    clear = np.maximum(feather(bare, 0.05 * span) * features, unshaded)
     clear *= ramp(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)
     usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
     skin = warp(source.mask(Part.SKIN, Part.NOSE), field, cv2.INTER_LINEAR)

@@ -24,6 +24,7 @@ from rafswap.errors import TrainingError
 from rafswap.hub import CARD
 
 CHECKPOINT_VERSION = 1
+SAVE_EVERY = 200  # steps
 Batch = dict[str, Tensor]
 
 
@@ -111,7 +112,6 @@ def train(
     *,
     minutes: float = math.inf,
     seed: int = 0,
-    save_every: int = 200,
     device: str | torch.device = "cpu",
     start: Path | None = None,
 ) -> int:
@@ -149,7 +149,7 @@ def train(
                 recent[name].append(value.item())
 
             out_of_time = time.monotonic() > deadline
-            if out_of_time or step % save_every == 0 or step == steps:
+            if out_of_time or step % SAVE_EVERY == 0 or step == steps:
                 save_checkpoint(checkpoint, step, recipe, optimizer)
                 if start and not (run / "model").exists():  # its card is left: it describes other weights
                     others = shutil.ignore_patterns(CARD, ".*")

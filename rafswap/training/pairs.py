@@ -93,6 +93,7 @@ def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
     guide = compose([layer], replace(own, colour=target), support, span)
     source = replace(face, pixels=to_levels(spoiled))
     # As in a true swap, the target's features lie elsewhere, so a mask that lets them through shows them doubled.
-    bent = reshape(replace(face, pixels=to_levels(target)), swapped_shape(other.mesh, face.mesh))
-    pixels = np.where(support[..., None] > 0.5, bent.pixels, to_levels(target))
+    still = replace(face, pixels=to_levels(target))
+    bent = reshape(still, swapped_shape(other.mesh, face.mesh))
+    pixels = np.where(support[..., None] > 0.5, bent.pixels, still.pixels)
     return Pair(source.mirrored(), replace(bent, pixels=pixels), guide, to_levels(answer))
