@@ -1,12 +1,14 @@
 """Region-Aware Face Swapping."""
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rafswap.errors import (
     ModelError,
     NoFaceError,
     NudityError,
+    OptionError,
     RAFSwapError,
     SaveError,
     TrainingError,
@@ -14,14 +16,19 @@ from rafswap.errors import (
 )
 
 if TYPE_CHECKING:
+    from rafswap.pipelines.fitting import MakeupResult
+    from rafswap.pipelines.makeup import MakeupTransfer
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
 
 __version__ = "0.1.0"
 __all__ = [
+    "MakeupResult",
+    "MakeupTransfer",
     "ModelError",
     "NoFaceError",
     "NudityError",
+    "OptionError",
     "RAFSwap",
     "RAFSwapError",
     "SaveError",
@@ -35,8 +42,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads this w
 
 def __getattr__(name: str) -> Any:
     """Import torch only when it is needed, so that `rafswap --help` answers at once."""
-    if name in ("RAFSwap", "SwapResult"):
-        from rafswap.pipelines import swap
-
-        return getattr(swap, name)
+    modules = {"RAFSwap": "swap", "SwapResult": "result", "MakeupTransfer": "makeup", "MakeupResult": "fitting"}
+    if name in modules:
+        return getattr(import_module(f"rafswap.pipelines.{modules[name]}"), name)
     raise AttributeError(f"module 'rafswap' has no attribute {name!r}")

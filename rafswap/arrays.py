@@ -19,3 +19,8 @@ def to_pixels(images: Tensor) -> Array:
     """Undo `to_tensor`."""
     levels = (images.detach().float().movedim(-3, -1) + 1) * 127.5
     return levels.round().clamp(0, 255).byte().contiguous().cpu().numpy()
+
+
+def planes(*images: Array) -> Tensor:
+    """Stack maps (H, W) and pictures (H, W, C) into C, H, W."""
+    return torch.from_numpy(np.dstack(images)).permute(2, 0, 1).float()

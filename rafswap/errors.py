@@ -6,15 +6,19 @@ class RAFSwapError(Exception):
 
 
 class UnreadablePhotoError(RAFSwapError):
-    """A source or target is missing, damaged or not a picture."""
+    """A photo is missing, damaged or not a picture."""
 
 
 class NoFaceError(RAFSwapError):
-    """A source or target shows no face that can be swapped."""
+    """A photo shows no face that can be used."""
 
 
 class NudityError(RAFSwapError):
-    """A source or target was refused because it seems to show nudity."""
+    """A photo was refused because it seems to show nudity."""
+
+
+class OptionError(RAFSwapError, ValueError):
+    """An argument is not among the values that it can take."""
 
 
 class SaveError(RAFSwapError):

@@ -20,16 +20,15 @@ from rafswap.errors import ModelError
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("weights") / "lite"
+BUNDLED_MAKEUP = BUNDLED.with_name("makeup")
 INDEX, CARD, DETECTOR = "model_index.json", "README.md", "detector/scrfd.onnx"
 CONFIG, WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
 
 Part = TypeVar("Part", bound=nn.Module)
 
 
-def find_folder(name: str | os.PathLike[str] | None, **download: Any) -> Path:
-    """The bundled model, a folder, or the downloaded copy of a Hub repository."""
-    if name is None:
-        return BUNDLED
+def find_folder(name: str | os.PathLike[str], **download: Any) -> Path:
+    """A folder, or the downloaded copy of a Hub repository."""
     path = Path(name).expanduser()
     if path.is_dir():
         return path
@@ -74,6 +73,16 @@ def check_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
             raise ModelError(
                 f"{folder / INDEX} is not a {pipeline} model's: {key} is {index.get(key)}, not {expected}."
             )
+
+
+def faces_folder(folder: Path) -> Path:
+    """The model whose reader and detector this one uses: itself if its index names a reader, else `lite`."""
+    return folder if "reader" in read_json(folder / INDEX) else BUNDLED
+
+
+def check_vacant(folder: Path, pipeline: str) -> None:
+    if (folder / INDEX).is_file() and (held := read_json(folder / INDEX).get("_class_name")) != pipeline:
+        raise ModelError(f"{folder} holds a {held} model, which would be lost. Save this one in another folder.")
 
 
 def write_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:

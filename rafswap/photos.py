@@ -40,7 +40,7 @@ def read_photo(given: PhotoInput, role: str) -> Photo:
             raise UnreadablePhotoError(
                 f"The {role} is a {given.dtype} array of shape {given.shape}. Give uint8 RGB: height × width × 3."
             )
-        return Photo(np.ascontiguousarray(given), f"the {role}")
+        return Photo(given.copy(), f"the {role}")
     if not isinstance(given, str | os.PathLike | Image.Image):
         raise UnreadablePhotoError(f"The {role} is a {type(given).__name__}. Give a path, a PIL image or an array.")
 

@@ -2,6 +2,7 @@
 
 import onnxruntime
 import torch
+from torch import nn
 
 from rafswap.errors import ModelError
 
@@ -22,3 +23,8 @@ def onnx_session(model: bytes) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def channels_last(model: nn.Module) -> None:
+    """The layout in which a CPU convolves fastest. Keep strided 1×1 layers at 8 inputs or more: fewer crash oneDNN."""
+    nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -24,10 +24,22 @@ THRESHOLD = 0.5
 SIZE = 320  # what the classifier sees
 
 
+class SiftedSession:
+    """Hands nudenet only the boxes that can matter. It would go through all 2,100 in Python, to the same end."""
+
+    def __init__(self) -> None:
+        self.session = onnx_session(files("nudenet").joinpath("320n.onnx").read_bytes())
+
+    def run(self, names: None, inputs: dict[str, Array]) -> list[Array]:
+        (boxes,) = self.session.run(names, inputs)  # 1, the box and each class's score, boxes
+        scores = boxes[0, 4:].max(0)
+        return [boxes[..., scores >= min(THRESHOLD, np.sort(scores)[-2])]]  # nudenet squeezes a single box away
+
+
 @cache
 def classifier() -> NudeDetector:
     detector = NudeDetector()
-    detector.onnx_session = onnx_session(files("nudenet").joinpath("320n.onnx").read_bytes())
+    detector.onnx_session = SiftedSession()
     return detector
 
 

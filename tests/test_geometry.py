@@ -5,7 +5,12 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from rafswap.faces.align import Frame, face_frame, head_frame
-from rafswap.faces.mesh import OVAL, align, area, eye_span, five_points, mean_face, mirror, with_surround, yaw
+from rafswap.faces.chart import fold, layout, unfold, zones
+from rafswap.faces.face import Face
+from rafswap.faces.filters import feather
+from rafswap.faces.look import carried, from_look, to_look
+from rafswap.faces.mesh import LIPS, OVAL, align, area, eye_span, five_points, mean_face, mirror, with_surround, yaw
+from rafswap.faces.parts import Part
 from rafswap.faces.paste import paste
 from rafswap.faces.shape import expressions, inset, measures, swapped_shape
 from rafswap.faces.warp import render, warp
@@ -93,3 +98,30 @@ def test_paste_changes_only_what_its_mask_covers(rng):
     blended, levels = paste(photo, frame, np.full((64, 64, 3), 255, np.uint8), mask)
     assert np.array_equal(blended[levels == 0], photo[levels == 0])
     assert (blended[levels == 255] == 255).all()
+
+
+def test_a_chart_folds_back_onto_its_face(rng):
+    mesh = 2 * random_mesh(rng, turn=10)
+    positions = np.dstack([*np.indices((256, 256))[::-1], np.zeros((256, 256))]).astype(np.uint8)
+    chart = unfold(Face(positions, mesh, positions[..., 2]), 128)
+    back = 255 * warp(chart.colour, 128 * fold(mesh, 256))
+    inner = feather(area(mesh, 256, OVAL), 20) == 1
+    assert np.abs(back - positions)[inner].mean() < 0.3
+
+
+def test_a_chart_has_the_lips_in_one_place_on_every_face(rng):
+    mesh = 2 * random_mesh(rng)
+    parts = (area(mesh, 256, LIPS) * Part.LIPS).astype(np.uint8)
+    found = unfold(Face(np.zeros((256, 256, 3), np.uint8), mesh, parts), 128).mask(Part.LIPS)
+    expected = area(128 * layout(), 128, LIPS)
+    assert (found * expected).sum() / np.maximum(found, expected).sum() > 0.85
+    assert (found * zones(128).lips).sum() > 0.999 * found.sum()
+
+
+def test_bare_skin_and_grey_stay_so_on_any_complexion(rng):
+    theirs, ours = rng.uniform(0.25, 0.9, (2, 1)) ** (np.array([1, 1.3, 1.5]) ** rng.uniform(0.8, 2, (2, 1)))
+    assert np.allclose(carried(to_look(theirs, theirs), theirs, ours), ours, atol=1e-3)
+    red, _, blue = carried(to_look(np.full(3, 0.6 * theirs.min()), theirs), theirs, ours)
+    assert blue < red + 0.02
+    colour = rng.uniform(0, 1, 3)
+    assert np.allclose(from_look(to_look(colour, theirs), theirs), colour, atol=1e-4)

@@ -9,7 +9,7 @@ from conftest import ROOT
 from safetensors.torch import load_file
 
 from rafswap import ModelError, RAFSwap, hub
-from rafswap.pipelines import swap
+from rafswap.pipelines import base
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_push_uploads_a_folder_that_loads(model, monkeypatch, tmp_path):
             shutil.copytree(folder_path, tmp_path / repo_id)
             return SimpleNamespace(commit_url="address")
 
-    monkeypatch.setattr(swap, "HfApi", Api)
+    monkeypatch.setattr(base, "HfApi", Api)
     assert model.push_to_hub("lite", private=True, token="secret") == "address"
     assert RAFSwap.from_pretrained(tmp_path / "me/lite").card == model.card
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame
 from rafswap.faces.mesh import mirror
-from rafswap.faces.parts import Part
+from rafswap.faces.parts import Part, mask_of
 
 
 @dataclass(frozen=True)
@@ -18,9 +17,7 @@ class Face:
     parts: Array  # H, W: each pixel's Part
 
     def mask(self, *parts: Part) -> Array:
-        table = np.zeros(256, np.float32)
-        table[list(parts)] = 1
-        return table.take(self.parts)
+        return mask_of(self.parts, parts)
 
     def crop(self, frame: Frame, size: int) -> "Face":
         parts = frame.crop(self.parts, size, cv2.INTER_NEAREST)

@@ -1,6 +1,11 @@
 """What the face parser tells apart."""
 
+from collections.abc import Iterable
 from enum import IntEnum
+
+import numpy as np
+
+from rafswap.arrays import Array
 
 
 class Part(IntEnum):
@@ -19,3 +24,9 @@ class Part(IntEnum):
 
 FACE = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS, Part.LIPS, Part.MOUTH]
 REGIONS = [Part.LIPS, Part.NOSE, Part.BROWS, Part.EYES]  # FRA's, in the paper's order
+
+
+def mask_of(parse: Array, parts: Iterable[Part]) -> Array:
+    table = np.zeros(256, np.float32)
+    table[list(parts)] = 1
+    return table.take(parse)

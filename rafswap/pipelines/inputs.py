@@ -1,23 +1,57 @@
-"""Faces as the swap network takes them, in use and in training alike."""
+"""Faces as the networks take them, in use and in training alike."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rafswap.arrays import to_tensor
+from rafswap.arrays import planes, to_tensor
+from rafswap.faces.chart import Chart, zones
 from rafswap.faces.face import Face
+from rafswap.faces.filters import ramp
 from rafswap.faces.guide import Guide
-from rafswap.faces.parts import REGIONS
+from rafswap.faces.look import LUMA, better_half, carried, change_between, complexion, from_look, local_looks
+from rafswap.faces.parts import FACE, REGIONS, Part
+from rafswap.faces.shades import lids, lip_colour, wanted_lids, wanted_lips
 
 
 def network_inputs(source: Face, target: Face, guide: Guide, size: int) -> dict[str, Tensor]:
     """One pair's arguments for `SwapNetwork`, without the batch dimension."""
-    inputs = {
-        "guide": torch.from_numpy(np.dstack([guide.face, guide.base, guide.share, guide.support]))
-        .permute(2, 0, 1)
-        .float()
-    }
+    inputs = {"guide": planes(guide.face, guide.base, guide.share, guide.support)}
     for role, face in (("source", source.resized(size)), ("target", target.resized(size))):
         inputs[role] = to_tensor(face.pixels)
         inputs[f"{role}_regions"] = torch.from_numpy(np.stack([face.mask(region) for region in REGIONS]))
     return inputs
+
+
+def makeup_regions(chart: Chart) -> Tensor:
+    """PSGAN's lips, skin and skin around the eyes, and the brows."""
+    zone, skin = zones(len(chart.parts)), chart.mask(Part.SKIN, Part.NOSE)
+    near = zone.from_eye < 0.12
+    return planes(chart.mask(Part.LIPS), skin * ~near, skin * near, chart.mask(Part.BROWS))
+
+
+def makeup_inputs(reference: Chart, target: Chart) -> dict[str, Tensor]:
+    """One pair's arguments for `MakeupNetwork`, without the batch dimension."""
+    zone, their_skin, skin = zones(len(target.parts)), complexion(reference), complexion(target)
+    theirs, ours = (
+        ramp(zone.from_eye, -0.004, 0.006) * (chart.mask(*FACE) - chart.mask(Part.LIPS, Part.MOUTH))
+        for chart in (reference, target)
+    )
+    wanted, own = local_looks(reference, theirs, 0.008, 0.025), local_looks(target, ours, 0.008, 0.025)
+    changes = [
+        sure * known * change_between(from_look(has, skin), carried(wants, their_skin, skin))
+        for (wants, sure), (has, known) in zip(wanted, own, strict=True)
+    ]
+    ((lines, _),) = local_looks(reference, theirs * better_half(reference), 0.003)
+    dark = ramp(lines @ LUMA, -0.15, -0.55)  # liner is as black on any skin
+    ink = dark * own[0][1] * change_between(from_look(own[0][0], skin), from_look(lines, their_skin))
+    tint = change_between(lip_colour(target), wanted_lips(reference, target))
+    return {
+        "reference": planes(reference.colour, lines, reference.mask(Part.LIPS), reference.mask(*FACE)),
+        "target": planes(target.colour, target.mask(Part.LIPS), target.mask(Part.BROWS), target.mask(*FACE)),
+        "reference_regions": makeup_regions(reference),
+        "target_regions": makeup_regions(target),
+        "guide": planes(*changes, ink, lids(target)),
+        "shades": torch.tensor(np.array([tint, wanted_lids(reference, target)])).view(6, 1, 1),
+        "places": planes(2 * zone.y, 4 * zone.x - 1.5, np.tanh(15 * zone.from_eye)),
+    }

@@ -1,4 +1,4 @@
-"""What a swap returns."""
+"""What a pipeline returns."""
 
 import os
 from dataclasses import dataclass
@@ -10,18 +10,23 @@ from rafswap.marking import marked, save_marked
 
 
 @dataclass(frozen=True)
-class SwapResult:
+class Result:
     image: Image.Image
     """The whole photo, upright and at the target's size."""
-    raw: Image.Image
-    """The generator's face before blending: an upright square crop."""
-    mask: Image.Image
-    """The soft mask, at the target's size. Where it is 0, the pixel is the target's."""
 
     def __post_init__(self) -> None:
-        for picture in (self.image, self.raw, self.mask):
-            marked(picture)
+        for value in vars(self).values():
+            if isinstance(value, Image.Image):
+                marked(value)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the photo as PNG, JPEG or WebP, marked as edited."""
         return save_marked(self.image, path)
+
+
+@dataclass(frozen=True)
+class SwapResult(Result):
+    raw: Image.Image
+    """The generator's face before blending: an upright square crop."""
+    mask: Image.Image
+    """The soft mask, at the target's size. Where it is 0, the pixel is the target's."""

@@ -8,13 +8,16 @@ import torch
 from rafswap import hub
 from rafswap.errors import TrainingError
 from rafswap.networks.detector import DetectorNetwork
+from rafswap.networks.makeup import MakeupNetwork
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.swap import PARTS, SwapNetwork
+from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.runtime import choose_device
 from rafswap.training.data import Corpus
 from rafswap.training.detector import DetectorRecipe
 from rafswap.training.label import pictures_in, teach, write_labels
 from rafswap.training.loop import Recipe, imagenet_weights, train
+from rafswap.training.makeup import MakeupRecipe
 from rafswap.training.reader import ReaderRecipe
 from rafswap.training.recogniser import Recogniser
 from rafswap.training.swap import SwapRecipe
@@ -29,6 +32,12 @@ def label(args: Namespace) -> None:
 
 def make_recipe(args: Namespace, start: Path) -> Recipe:
     corpus, obtain = Corpus(args.labels), hub.build_part if args.fresh else hub.load_part
+    if args.what == "makeup":
+        hub.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
+        reader = hub.load_part(FaceReader, hub.faces_folder(start) / "reader")
+        return MakeupRecipe(
+            corpus, obtain(MakeupNetwork, start / "makeup"), reader, Recogniser(args.recogniser), args.batch_size
+        )
     if args.what == "swap":
         network = SwapNetwork(*(obtain(kind, start / name) for name, kind in PARTS.items()))
         reader = hub.load_part(FaceReader, start / "reader")
@@ -48,7 +57,8 @@ def fit(args: Namespace) -> None:
     """Train one part. The run's `model` folder is the starting model with that part replaced."""
     if args.batch_size < 2:
         raise TrainingError("A batch mixes two kinds of example. Use a batch size of 2 or more.")
-    start, made = hub.find_folder(args.model), args.output / "model"
+    bundled = hub.BUNDLED_MAKEUP if args.what == "makeup" else hub.BUNDLED
+    start, made = hub.find_folder(args.model or bundled), args.output / "model"
     if made.exists() and not (args.output / "checkpoint.pt").exists():
         raise TrainingError(f"{made} exists and is not from a run that can resume. Give this run a new folder.")
     torch.manual_seed(args.seed)

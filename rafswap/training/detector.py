@@ -19,9 +19,10 @@ from rafswap.faces.align import face_frame
 from rafswap.faces.mesh import five_points
 from rafswap.hub import DETECTOR
 from rafswap.networks.detector import STRIDES, AsSCRFD, DetectorNetwork
+from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, occlude, rephotograph, shake
 from rafswap.training.data import Corpus
-from rafswap.training.loop import Batch, Recipe, channels_last, export_half
+from rafswap.training.loop import Batch, Recipe, export_half
 
 TILE = 128
 # Each cell's x, y and stride, in the order of the network's outputs.

@@ -65,11 +65,6 @@ def imagenet_weights(name: str) -> dict[str, Tensor]:
     return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
 
 
-def channels_last(model: nn.Module) -> None:
-    """The layout in which a CPU convolves fastest. Keep strided 1×1 layers at 8 inputs or more: fewer crash oneDNN."""
-    nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
 def export_half(part: ModelMixin, folder: Path) -> None:
     compact = deepcopy(part).cpu().half()
     for parameter in compact.parameters():

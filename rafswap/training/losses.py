@@ -38,6 +38,11 @@ def light(result: Tensor, target: Tensor, where: Tensor) -> Tensor:
     return weighted(smooth(result - target, 11), where)
 
 
+def mean_colour(result: Tensor, answer: Tensor, where: Tensor) -> Tensor:
+    """The distance between the two's mean colours in a region, face by face."""
+    return (((result - answer) * where).mean((2, 3)) / where.mean((2, 3)).clamp_min(0.01)).abs().mean()
+
+
 def ghosts(raw: Tensor, target: Tensor, mask: Tensor, support: Tensor, regions: Tensor) -> Tensor:
     """How much a half-open mask shows the target's brows, eyes, nose and lips beside the raw face's."""
     opening = mask / support.clamp_min(1e-3)

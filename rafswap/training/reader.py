@@ -15,9 +15,10 @@ from rafswap.faces.face import Face
 from rafswap.faces.mesh import LEFT_EYE, LIPS, MOUTH, POINTS, RIGHT_EYE, SURFACE, five_points, mirror
 from rafswap.faces.parts import Part
 from rafswap.networks.reader import FaceReader
+from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, occlude, rephotograph, reshape, shake, turned_mesh
 from rafswap.training.data import UNLABELLED, Corpus
-from rafswap.training.loop import Batch, Recipe, channels_last, export_half
+from rafswap.training.loop import Batch, Recipe, export_half
 
 TURNED = 0.3  # the share of portraits that are turned further
 EXPRESSIVE = [*MOUTH, *LIPS, *LEFT_EYE, *RIGHT_EYE, *range(SURFACE, POINTS)]

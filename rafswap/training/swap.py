@@ -18,9 +18,10 @@ from rafswap.networks.retouch import from_log
 from rafswap.networks.stylegan2 import Equalised
 from rafswap.networks.swap import SwapNetwork, SwapOutput
 from rafswap.pipelines.inputs import network_inputs
+from rafswap.runtime import channels_last
 from rafswap.training import losses
 from rafswap.training.data import Corpus
-from rafswap.training.loop import Batch, Recipe, channels_last, export_half
+from rafswap.training.loop import Batch, Recipe, export_half
 from rafswap.training.pairs import answered_pair, true_swap
 from rafswap.training.recogniser import Recogniser, recogniser_crop
 

@@ -1,0 +1,71 @@
+"""Put makeup on a photo's own pixels, from maps that were predicted on its chart."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array, planes
+from rafswap.faces.align import Frame, resample, translation
+from rafswap.faces.chart import fold
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, feather, ramp
+from rafswap.faces.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, area, eye_span
+from rafswap.faces.parts import FACE, Part
+from rafswap.faces.warp import warp
+from rafswap.networks.makeup import coat
+
+FINEST = 384  # the crop in which geometry is worked out; it is smooth, so the photo may be far larger
+STRIP = 128  # rows painted at a time, which bounds the memory that a huge face takes
+
+
+@dataclass(frozen=True)
+class Coats:
+    """Square maps on a chart."""
+
+    powder: Array  # the change in log colour around the eyes and on the cheeks
+    lipstick: Array  # the lips' change in log colour, and their gloss
+    outline: Array  # positive on the lips
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The way from a chart to a face in its photo."""
+
+    frame: Frame
+    places: Array  # in a square crop: each pixel's x and y on the chart, and how far makeup may show there
+    lip_level: float  # the lips' mean brightness
+    exposure: float
+
+
+def paintable(face: Face) -> Array:
+    """The visible face, without the eyes' openings and the inside of the mouth."""
+    size, span = len(face.pixels), eye_span(face.mesh)
+    eyes = area(face.mesh, size, LEFT_EYE, RIGHT_EYE) * face.mask(Part.EYES)
+    teeth = area(face.mesh, size, MOUTH) * face.mask(Part.MOUTH)
+    visible = feather(face.mask(*FACE), 0.03 * span) * feather(area(face.mesh, size, OVAL), 0.04 * span)
+    return visible * ramp(blur(eyes + teeth, 0.007 * span), 0.75, 0.2)
+
+
+def make_canvas(frame: Frame, face: Face, lip_level: float, exposure: float) -> Canvas:
+    face = face.resized(FINEST)
+    return Canvas(frame, np.dstack([*fold(face.mesh, FINEST), paintable(face)]), lip_level, exposure)
+
+
+def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:
+    """The made-up photo. Its pixels are recoloured where they are, and never resampled."""
+    size, white, made_up = len(coats.outline), 255 * canvas.exposure, photo.copy()
+    maps = [coats.lipstick, np.dstack([coats.powder, coats.outline])]
+    if canvas.frame.side < size:  # a small face would sample a thin line at random
+        maps = [cv2.GaussianBlur(values, (0, 0), 0.5 * size / canvas.frame.side) for values in maps]
+    rows, columns = canvas.frame.bounds(photo.shape)
+    back = np.linalg.inv(canvas.frame.matrix(len(canvas.places)))
+
+    for top in range(rows.start, rows.stop, STRIP):
+        strip = made_up[top : min(top + STRIP, rows.stop), columns]
+        x, y, shown = cv2.split(resample(canvas.places, translation(-columns.start, -top) @ back, strip.shape))
+        lipstick, rest = (planes(warp(values, size * np.stack([x, y]), cv2.INTER_LINEAR)) for values in maps)
+        colour = planes(strip) / white
+        change = coat(colour, rest[:3], lipstick, rest[3:].sigmoid(), canvas.lip_level) - colour
+        strip[:] = (strip + white * shown[..., None] * change.permute(1, 2, 0).numpy()).round().clip(0, 255)
+    return made_up

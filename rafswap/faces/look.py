@@ -1,0 +1,91 @@
+"""A *look*: a chart's colours as they differ from its complexion, so that they suit any skin tone."""
+
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.chart import Chart, zones
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.parts import FACE, Part
+from rafswap.networks.retouch import FLOOR
+
+LUMA = np.array([[0.3], [0.59], [0.11]], np.float32)
+BLACK, BRIGHTER = 0.15, 0.7  # darkening is a ratio above -BLACK; brightening is a difference, in units of BRIGHTER
+
+
+def mean_colour(colour: Array, where: Array) -> Array:
+    return np.tensordot(where, colour, 2) / (where.sum() + 1e-6)
+
+
+def complexion(chart: Chart) -> Array:
+    """The forehead's colour, or that of the middle of the face where a fringe covers or shades the forehead."""
+    skin, zone = chart.mask(Part.SKIN, Part.NOSE) + 1e-4, zones(len(chart.parts))
+    uncovered = ramp(np.vdot(skin, zone.forehead) / zone.forehead.sum(), 0.5, 0.9)
+    middle = (zone.x < 0.4) & (zone.y > -0.55) & (zone.y < 0) & (zone.from_eye > 0.12)
+    return mean_colour(chart.colour, skin * chart.facing * (uncovered * zone.forehead + np.float32(0.005) * middle))
+
+
+def tint(skin: Array, luma: Array) -> Array:
+    """The hue that bare skin has at a brightness."""
+    return (skin - skin @ LUMA) * np.minimum(1, (luma + 0.01) / (skin @ LUMA + 0.01))
+
+
+def to_look(colour: Array, skin: Array) -> Array:
+    """0 for bare skin. Its luma is the change in brightness, and the rest is the change in hue."""
+    luma, own = colour @ LUMA, skin @ LUMA
+    return (luma - own) / np.where(luma < own, own + BLACK, BRIGHTER) + colour - luma - tint(skin, luma)
+
+
+def from_look(look: Array, skin: Array) -> Array:
+    """The colours of a look on this skin."""
+    change, own = look @ LUMA, skin @ LUMA
+    luma = (own + change * np.where(change < 0, own + BLACK, BRIGHTER)).clip(0, 1)
+    return (luma + tint(skin, luma) + look - change).clip(0, 1)
+
+
+def carried(look: Array, theirs: Array, skin: Array) -> Array:
+    """Another's look on this skin. From a more colourful skin, grey would overshoot into blue, and is held at grey."""
+    colour, worn = from_look(look, skin), from_look(look, theirs)
+    luma, warm = colour @ LUMA, np.sign(skin - skin @ LUMA)
+    coolest = np.minimum(warm * (worn - worn @ LUMA), warm * tint(skin, luma)) - 0.005
+    return (luma + warm * np.maximum(warm * (colour - luma), coolest)).clip(0, 1)
+
+
+def change_between(before: Array, after: Array) -> Array:
+    """The change in log colour, in which pigment is a sum."""
+    return np.log((after + FLOOR) / (before + FLOOR))
+
+
+def local_looks(chart: Chart, where: Array, *sigmas: float) -> list[tuple[Array, Array]]:
+    """For each blur, given in sides: the look near each pixel, and how sure that is.
+
+    It is the mean of both halves of the face, since makeup is symmetric and light and hair are not.
+    """
+    weight = (where * chart.facing)[..., None]
+    weighted = np.dstack([to_look(chart.colour, complexion(chart)) * weight, weight])
+    nearby = (blur(weighted + weighted[:, ::-1], sigma * len(where)) for sigma in sigmas)
+    return [(near[..., :3] / (near[..., 3:] + 1e-4), ramp(near[..., 3:], 0.02, 0.2)) for near in nearby]
+
+
+def better_half(chart: Chart) -> Array:
+    """Weights that prefer the half that is nearer and better lit. A thin line does not survive a mean of both."""
+    left, right = np.hsplit(chart.colour[..., 1] * chart.facing * chart.mask(Part.SKIN), 2)
+    return np.repeat(np.array([1, 0.1] if left.sum() > right.sum() else [0.1, 1], np.float32), len(left) // 2)
+
+
+def readable(chart: Chart) -> Array:
+    """Where at least one half of the face is uncovered."""
+    shown = ramp(blur(chart.mask(*FACE), 0.012 * len(chart.parts)), 0.5, 0.95)
+    return np.maximum(shown, shown[:, ::-1])
+
+
+def exposure(face: Face) -> float:
+    """Below 1 for a photo in which not even the eyes or the background are bright. Lipstick would glow there."""
+    return float(np.clip(np.quantile(face.pixels[::3, ::3].max(-1), 0.998) / 170, 0.15, 1))
+
+
+def is_colourless(chart: Chart) -> bool:
+    """Whether a photo is grey or toned: the face's hue then follows from its brightness alone."""
+    colours = chart.colour[::2, ::2].reshape(-1, 3)
+    curves = np.vander((colours @ LUMA)[:, 0], 4)
+    return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < 0.003)

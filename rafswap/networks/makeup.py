@@ -1,0 +1,137 @@
+"""PSGAN's generator with FRA in place of its attentive makeup morphing (section 4.3)."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from diffusers import ConfigMixin, ModelMixin
+from diffusers.configuration_utils import register_to_config
+from torch import Tensor, nn
+
+from rafswap.networks.fra import FRA
+from rafswap.networks.retouch import FLOOR
+
+REFERENCE_CHANNELS, TARGET_CHANNELS = 8, 17
+MAPS = [6, 2, 3, 3, 1, 1]  # gains for the guide and the wash; colour for skin and lips; gloss; outline
+
+
+class MakeupOutput(NamedTuple):
+    powder: Tensor  # B, 3, size, size: the skin's change in log colour
+    lipstick: Tensor  # B, 4, size, size: the lips' change, and their gloss
+    outline: Tensor  # B, 1, size, size: the logit of the lips' mask
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        last = nn.GroupNorm(width, width)  # one channel a group is instance norm
+        nn.init.constant_(last.weight, 0.05)  # the norm loses absolute colours, so start near the identity
+        self.body = nn.Sequential(
+            nn.Conv2d(width, width, 3, padding=1, bias=False),
+            nn.GroupNorm(width, width),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(width, width, 3, padding=1, bias=False),
+            last,
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x)
+
+
+class Encoder(nn.Module):
+    """A 7×7 stem, two halvings and three residual blocks. It gives the features at all three sizes."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(channels, width, 7, padding=3)
+        self.halvings = nn.ModuleList(nn.Conv2d(count, 2 * count, 4, 2, 1) for count in (width, 2 * width))
+        self.blocks = nn.Sequential(*(ResidualBlock(4 * width) for _ in range(3)))
+        for layer in (self.stem, *self.halvings):
+            nn.init.kaiming_normal_(layer.get_parameter("weight"), 0.2)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        features = [F.leaky_relu(self.stem(x), 0.2)]
+        for halve in self.halvings:
+            features.append(F.leaky_relu(halve(features[-1]), 0.2))
+        return [*features[:-1], self.blocks(features[-1])]
+
+
+class MakeupNetwork(ModelMixin, ConfigMixin):
+    @register_to_config
+    def __init__(self, size: int = 128, width: int = 16, layers: int = 1, heads: int = 4, hidden: int = 128) -> None:
+        super().__init__()
+        deep = 4 * width
+        self.reference_encoder = Encoder(REFERENCE_CHANNELS, width)
+        self.target_encoder = Encoder(TARGET_CHANNELS, width)
+        self.fra = FRA([deep], deep, layers, heads, hidden)
+        self.modulation = nn.Conv2d(deep, 2 * deep, 1)
+        self.blocks = nn.Sequential(*(ResidualBlock(deep) for _ in range(3)))
+        self.doublings = nn.ModuleList(nn.Conv2d(2 * count, count, 3, padding=1) for count in (2 * width, width))
+        self.to_maps = nn.Conv2d(width, sum(MAPS), 3, padding=1)
+        nn.init.zeros_(self.to_maps.weight)
+        nn.init.zeros_(self.to_maps.get_parameter("bias"))
+
+    def forward(
+        self,
+        reference: Tensor,
+        target: Tensor,
+        reference_regions: Tensor,
+        target_regions: Tensor,
+        guide: Tensor,
+        shades: Tensor,
+        places: Tensor,
+    ) -> MakeupOutput:
+        """Charts, as `makeup_inputs` makes them.
+
+        The guide is a fine and a broad match of the two faces, the reference's dark lines, and the target's lids.
+        The shades are the lips' mean change and the lids' wanted mean colour.
+        """
+        (fine, broad, ink, lids), (tint, lid_colour) = guide.split(3, 1), shades.split(3, 1)
+        colour, look, parts = reference.split([3, 3, 2], 1)
+        theirs = torch.cat([3 * opponent(colour - 0.5), 3 * opponent(look), parts], 1)
+        ours = [3 * opponent(target[:, :3] - 0.5), target[:, 3:], opponent(fine), 2 * opponent(broad), places]
+        *skips, x = self.target_encoder(torch.cat([*ours, 3 * look.mean(1, True), ink.mean(1, True)], 1))
+
+        (made_up,) = self.fra([self.reference_encoder(theirs)[-1]], [x], reference_regions, target_regions)
+        scale, shift = self.modulation(made_up).chunk(2, 1)
+        x = self.blocks(x * (1 + scale) + shift)
+        for narrow, skip in zip(self.doublings, reversed(skips), strict=True):
+            x = F.leaky_relu(F.interpolate(narrow(x), scale_factor=2, mode="bilinear") + skip, 0.2)
+
+        gains, wash, powder, lipstick, gloss, outline = self.to_maps(x).contiguous().split(MAPS, 1)
+        powder = 0.15 * colours(powder) + sum(map(scaled, (fine, broad, ink), gains.split(2, 1)))
+        reached = (lids * (target[:, :3] + FLOOR) * powder.exp()).mean((2, 3), keepdim=True)
+        missing = (lids.mean((2, 3), keepdim=True) * (lid_colour + FLOOR) + 1e-4).log() - (reached + 1e-4).log()
+        powder = powder + scaled(missing.detach(), 2 * wash)
+        gloss = (1 - tint.exp().mean(1, True)).relu() + 0.5 * gloss  # at least what the tint takes from a highlight
+        return MakeupOutput(powder, torch.cat([tint + 0.15 * colours(lipstick), gloss], 1), 4 * outline)
+
+
+def scaled(change: Tensor, gains: Tensor) -> Tensor:
+    """Give a change's brightness and its hue each a gain of its own."""
+    shade = change.mean(1, keepdim=True)
+    return (0.25 + 0.5 * gains[:, :1]) * shade + (0.25 + 0.5 * gains[:, 1:]) * (change - shade)
+
+
+def opponent(rgb: Tensor) -> Tensor:
+    """Brightness, red against green, and yellow against blue. Hues differ little, and in RGB are learned slowly."""
+    red, green, blue = rgb.unbind(1)
+    return torch.stack([(red + green + blue) / 3, 1.5 * (red - green), red + green - 2 * blue], 1)
+
+
+def colours(maps: Tensor) -> Tensor:
+    """RGB from brightness and the two opponent hues."""
+    shade, rose, gold = maps.unbind(1)
+    return torch.stack([2 * shade + rose + gold / 2, 2 * shade - rose + gold / 2, 2 * shade - gold], 1)
+
+
+def coat(colour: Tensor, powder: Tensor, lipstick: Tensor, lips: Tensor, lip_level: Tensor | float) -> Tensor:
+    """Make up colours (..., 3, H, W) from 0 to 1. Pigment multiplies, so texture and shading stay.
+
+    What is well above `lip_level` is a highlight, and the lipstick's gloss gives it back its white.
+    """
+    tint, gloss = lipstick.split([3, 1], -3)
+    shine = gloss * (colour.mean(-3, keepdim=True) - 1.1 * lip_level).relu()
+    coated = (colour + FLOOR) * powder.exp().lerp(tint.exp(), lips) - FLOOR + lips * shine
+    excess = (coated - colour.clamp_min(0.9)).relu()  # a clipped channel would be flat, so it spills into the others
+    return coated - 0.7 * excess + excess.mean(-3, keepdim=True)

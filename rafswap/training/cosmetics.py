@@ -1,0 +1,137 @@
+"""Random makeup, and how it is painted on a chart. Two faces that wear the same are an exact pair."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from rafswap.arrays import Array
+from rafswap.faces.chart import Chart, Zones, zones
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.look import LUMA, carried, change_between, complexion
+from rafswap.faces.mesh import LEFT_EYE, mean_face
+from rafswap.faces.parts import FACE, Part
+from rafswap.faces.shades import lip_colour
+from rafswap.networks.retouch import FLOOR
+
+LIPSTICKS = np.array([
+    [0.72, 0.08, 0.12], [0.8, 0.2, 0.15], [0.42, 0.06, 0.14], [0.82, 0.2, 0.48], [0.86, 0.45, 0.55],
+    [0.88, 0.38, 0.3], [0.7, 0.42, 0.36], [0.42, 0.2, 0.16], [0.45, 0.15, 0.42], [0.62, 0.25, 0.33],
+], np.float32)  # fmt: skip
+ROSE = np.array([0.1, -0.09, -0.02], np.float32)  # blush, as a look
+
+
+@dataclass(frozen=True)
+class Cosmetics:
+    """All but the lipstick's colour is relative to the wearer's skin, as a look is."""
+
+    powder: Array  # size, size, 3: eye shadow and blush
+    liner: Array  # size, size: its cover
+    ink: Array  # the liner's colour
+    brows: float  # how much darker they are
+    lipstick: Array | None
+
+
+def recoloured(colour: Array, change: Array) -> Array:
+    return ((colour + FLOOR) * np.exp(change) - FLOOR).clip(0, 1).astype(np.float32)
+
+
+def bare_skin(chart: Chart) -> Array:
+    """Where powder and liner can lie: on the face, and neither in the eyes nor at the mouth."""
+    face = chart.mask(*FACE) - chart.mask(Part.LIPS, Part.MOUTH)
+    opening = ramp(zones(len(face)).from_eye, 0.006, -0.006)
+    return blur(face, len(face) / 200) * (1 - opening * blur(chart.mask(Part.EYES), len(face) / 200))
+
+
+def lips_of(chart: Chart) -> Array:
+    return blur(chart.mask(Part.LIPS), len(chart.parts) / 200)
+
+
+def patch(zone: Zones, x: float, y: float, width: float, height: float, slope: float = 0) -> Array:
+    """A soft ellipse on each side of the face."""
+    return np.exp(-(((zone.x - x) / width) ** 2) - ((zone.y - y + slope * (zone.x - x)) / height) ** 2)
+
+
+def shade(rng: Generator) -> Array:
+    """An eye shadow, as a look: mostly smoky or earthy, and otherwise of any hue."""
+    hue = rng.normal(0, 1, 3)
+    hue = (hue - hue @ LUMA) / np.linalg.norm(hue - hue @ LUMA)
+    if rng.random() < 0.45:
+        return rng.uniform(-0.65, -0.1) + rng.uniform(0, 0.1) * hue
+    return rng.uniform(-0.5, 0.15) + rng.uniform(0.08, 0.5) * hue + rng.uniform(0, 1) * np.array([-0.15, 0.05, 0.14])
+
+
+def eye_shadow(rng: Generator, zone: Zones) -> Array:
+    """A wash over the lid, and up to three accents of other shades."""
+    above = ramp(zone.y + 0.08 * (zone.x - 0.35), -0.32, -0.38)
+    reach = rng.uniform(0.07, 0.2) * (1 + rng.uniform(-0.2, 0.5) * ramp(zone.x, 0.3, 0.6))
+    reach = (above * reach + (1 - above) * rng.uniform(0.01, 0.1)) * (0.45 + 0.55 * ramp(zone.x, 0.12, 0.3))
+    wash = ramp(zone.from_eye / reach, 1, rng.uniform(0, 0.7))
+    look = wash[..., None] * shade(rng) * rng.uniform(0.4, 1)
+    for _ in range(rng.integers(4)):
+        x, y = rng.uniform(0.16, 0.6), rng.uniform(-0.5, -0.4) if rng.random() < 0.8 else -0.29
+        accent = patch(zone, x, y, rng.uniform(0.05, 0.16), rng.uniform(0.025, 0.06), rng.normal(0.1, 0.3))
+        look += rng.uniform(0.5, 1) * accent[..., None] * (shade(rng) - look)
+    return look * zone.eyes[..., None]
+
+
+def eye_liner(rng: Generator, zone: Zones) -> Array:
+    """A line along the upper lashes that thickens outwards, perhaps with a wing and a lower line."""
+    (outer_x, outer_y), (inner_x, inner_y) = mean_face()[[LEFT_EYE[0], LEFT_EYE[8]], :2] * (-1, 1)
+    along = (zone.x - inner_x) / (outer_x - inner_x)
+    above = ramp(zone.y - inner_y - along * (outer_y - inner_y), 0.01, -0.01)
+    upper = rng.uniform(0.012, 0.05) * (0.3 + 0.7 * ramp(along, 0, 0.8))
+    lower = rng.uniform(0.008, 0.028) * (0.4 + 0.6 * ramp(along, 0, 0.8))
+    soft = rng.uniform(0.005, 0.014)
+    line = above * ramp(zone.from_eye - upper, soft, -soft)
+    line += (1 - above) * ramp(zone.from_eye - lower, soft, -soft) * rng.uniform(0.3, 1) * (rng.random() < 0.5)
+    if rng.random() < 0.5:
+        length, rise = rng.uniform(0.07, 0.18), rng.uniform(0.15, 0.8)
+        out = zone.x - outer_x
+        width = (0.006 + 0.55 * upper) * (1 - out / length).clip(0, 1)
+        wing = ramp(abs(zone.y - outer_y + 0.015 + rise * out) - width, soft, -soft)
+        line = np.maximum(line, wing * ramp(out, -0.03, 0) * ramp(out, length, 0.75 * length))
+    return line * rng.uniform(0.65, 0.97)
+
+
+def blush(rng: Generator, zone: Zones) -> Array:
+    place = rng.uniform(0.42, 0.6), rng.uniform(-0.07, 0.08), rng.uniform(0.12, 0.22), rng.uniform(0.09, 0.17)
+    cover = patch(zone, *place, slope=rng.uniform(0, 0.6)) * zone.cheeks
+    return cover[..., None] * rng.uniform(0.25, 1.1) * (ROSE + rng.normal(0, 0.02, 3))
+
+
+def random_cosmetics(rng: Generator, size: int) -> Cosmetics:
+    zone, wears = zones(size), rng.random(5) < (0.65, 0.65, 0.7, 0.4, 0.75)
+    lipstick = LIPSTICKS[rng.integers(len(LIPSTICKS))] + rng.normal(0, 0.05, 3)
+    if rng.random() < 0.12:
+        lipstick = rng.uniform(0.05, 0.75, 3)
+    return Cosmetics(
+        powder=wears[0] * eye_shadow(rng, zone) + wears[1] * blush(rng, zone),
+        liner=wears[2] * eye_liner(rng, zone),
+        ink=rng.uniform(0.02, 0.1) + rng.uniform(0, 0.4, 3) * (rng.random() < 0.12),
+        brows=wears[3] * rng.uniform(0.1, 0.6),
+        lipstick=lipstick.clip(0.02, 0.95) if wears[4] else None,
+    )
+
+
+def lipstick_on(chart: Chart, shade: Array) -> Array:
+    """The whole chart tinted so that its lips have this mean colour, with their own highlights."""
+    own = lip_colour(chart)
+    shine = (chart.colour.mean(-1, keepdims=True) - 1.1 * own.mean()).clip(0)
+    matte = replace(chart, colour=(chart.colour - shine).clip(0))
+    shade = (shade - (own - lip_colour(matte))).clip(0)
+    return (recoloured(matte.colour, change_between(lip_colour(matte), shade)) + shine).clip(0, 1)
+
+
+def paint(chart: Chart, cosmetics: Cosmetics, first_on: Chart | None = None) -> Chart:
+    """`first_on` is the face from which the makeup is copied."""
+    skin, cover = complexion(chart), bare_skin(chart)[..., None]
+    brows = blur(chart.mask(Part.BROWS), len(cover) / 100)[..., None]
+    change = change_between(skin, carried(cosmetics.powder, complexion(first_on or chart), skin)) * (1 - 0.7 * brows)
+    hairs = ramp(chart.colour @ LUMA / (skin @ LUMA + 0.01), 1.1, 0.6)
+    colour = recoloured(chart.colour, cover * (change - cosmetics.brows * brows * hairs))
+    inked = np.minimum(change_between(blur(colour, len(cover) / 128), cosmetics.ink), 0.3)
+    colour = recoloured(colour, cover * cosmetics.liner[..., None] * inked)
+    if cosmetics.lipstick is not None:
+        colour += lips_of(chart)[..., None] * (lipstick_on(chart, cosmetics.lipstick) - colour)
+    return replace(chart, colour=colour)
