@@ -10,10 +10,10 @@ from rafswap.faces.align import Frame, resample, translation
 from rafswap.faces.chart import fold
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, feather, ramp
-from rafswap.faces.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, area, eye_span
+from rafswap.faces.mesh import LEFT_EYE, MOUTH, RIGHT_EYE, area, eye_span
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.warp import warp
-from rafswap.networks.makeup import coat
+from rafswap.networks.coat import coat
 
 FINEST = 384  # the crop in which geometry is worked out; it is smooth, so the photo may be far larger
 STRIP = 128  # rows painted at a time, which bounds the memory that a huge face takes
@@ -34,7 +34,7 @@ class Canvas:
 
     frame: Frame
     places: Array  # in a square crop: each pixel's x and y on the chart, and how far makeup may show there
-    lip_level: float  # the lips' mean brightness
+    bare_lips: Array  # their mean colour
     exposure: float
 
 
@@ -43,13 +43,14 @@ def paintable(face: Face) -> Array:
     size, span = len(face.pixels), eye_span(face.mesh)
     eyes = area(face.mesh, size, LEFT_EYE, RIGHT_EYE) * face.mask(Part.EYES)
     teeth = area(face.mesh, size, MOUTH) * face.mask(Part.MOUTH)
-    visible = feather(face.mask(*FACE), 0.03 * span) * feather(area(face.mesh, size, OVAL), 0.04 * span)
+    outline = cv2.convexHull(face.mesh[:, :2].copy(), returnPoints=False).ravel().tolist()
+    visible = feather(face.mask(*FACE) * area(face.mesh, size, outline), 0.03 * span)
     return visible * ramp(blur(eyes + teeth, 0.007 * span), 0.75, 0.2)
 
 
-def make_canvas(frame: Frame, face: Face, lip_level: float, exposure: float) -> Canvas:
+def make_canvas(frame: Frame, face: Face, bare_lips: Array, exposure: float) -> Canvas:
     face = face.resized(FINEST)
-    return Canvas(frame, np.dstack([*fold(face.mesh, FINEST), paintable(face)]), lip_level, exposure)
+    return Canvas(frame, np.dstack([*fold(face.mesh, FINEST), paintable(face)]), bare_lips, exposure)
 
 
 def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:
@@ -63,9 +64,13 @@ def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:
 
     for top in range(rows.start, rows.stop, STRIP):
         strip = made_up[top : min(top + STRIP, rows.stop), columns]
-        x, y, shown = cv2.split(resample(canvas.places, translation(-columns.start, -top) @ back, strip.shape))
+        places = resample(canvas.places, translation(-columns.start, -top) @ back, strip.shape)
+        left, _, width, _ = cv2.boundingRect((places[..., 2] > 0).view(np.uint8))
+        if not width:
+            continue
+        strip, (x, y, shown) = strip[:, left : left + width], cv2.split(places[:, left : left + width])
         lipstick, rest = (planes(warp(values, size * np.stack([x, y]), cv2.INTER_LINEAR)) for values in maps)
         colour = planes(strip) / white
-        change = coat(colour, rest[:3], lipstick, rest[3:].sigmoid(), canvas.lip_level) - colour
+        change = coat(colour, rest[:3], lipstick, rest[3:].sigmoid(), planes(*canvas.bare_lips)) - colour
         strip[:] = (strip + white * shown[..., None] * change.permute(1, 2, 0).numpy()).round().clip(0, 255)
     return made_up

@@ -43,12 +43,18 @@ def from_look(look: Array, skin: Array) -> Array:
     return (luma + tint(skin, luma) + look - change).clip(0, 1)
 
 
+def sheerness(hue: Array, skin_hue: Array) -> Array:
+    """How much of the skin's own hue shows in a colour: 1 if it is bare or blushes, 0 if it is grey, green or blue."""
+    shared, own = ((one * skin_hue).sum(-1, keepdims=True) + 1e-4 for one in (hue, skin_hue))
+    return (shared / own).clip(0, 1)
+
+
 def carried(look: Array, theirs: Array, skin: Array) -> Array:
-    """Another's look on this skin. From a more colourful skin, grey would overshoot into blue, and is held at grey."""
-    colour, worn = from_look(look, skin), from_look(look, theirs)
-    luma, warm = colour @ LUMA, np.sign(skin - skin @ LUMA)
-    coolest = np.minimum(warm * (worn - worn @ LUMA), warm * tint(skin, luma)) - 0.005
-    return (luma + warm * np.maximum(warm * (colour - luma), coolest)).clip(0, 1)
+    """Another's look on this skin. Only as far as it is sheer does it take on this skin's hue."""
+    room = np.minimum(1, (1.05 - skin @ LUMA) / (1.05 - theirs @ LUMA))  # on pale skin, a shimmer would be white
+    worn, luma = from_look(look, theirs), from_look(look - (1 - room) * (look @ LUMA).clip(0), skin) @ LUMA
+    hue, their_tint = worn - worn @ LUMA, tint(theirs, worn @ LUMA)
+    return (luma + hue + sheerness(hue, their_tint) * (tint(skin, luma) - their_tint)).clip(0, 1)
 
 
 def change_between(before: Array, after: Array) -> Array:
@@ -88,4 +94,4 @@ def is_colourless(chart: Chart) -> bool:
     """Whether a photo is grey or toned: the face's hue then follows from its brightness alone."""
     colours = chart.colour[::2, ::2].reshape(-1, 3)
     curves = np.vander((colours @ LUMA)[:, 0], 4)
-    return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < 0.003)
+    return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < 0.005)

@@ -4,15 +4,20 @@ import cv2
 import numpy as np
 
 from rafswap.arrays import Array
-from rafswap.faces.chart import Chart, zones
+from rafswap.faces.chart import Chart, layout, zones
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.look import LUMA, complexion, mean_colour
+from rafswap.faces.look import LUMA, complexion, mean_colour, sheerness
+from rafswap.faces.mesh import LIPS, MOUTH, area
 from rafswap.faces.parts import FACE, Part
 
 
 def lip_colour(chart: Chart) -> Array:
-    """The mean away from the lips' edge, of which the parser is unsure."""
-    return mean_colour(chart.colour, blur(chart.mask(Part.LIPS), 0.008 * len(chart.parts)) ** 3 * chart.facing)
+    """The mean where mesh and parser agree, less stray teeth and skin: the parser is unsure of unusual colours."""
+    size = len(chart.parts)
+    meshed = area(size * layout(), size, LIPS) * (1 - area(size * layout(), size, MOUTH))
+    where = blur(chart.mask(Part.LIPS) + meshed, 0.008 * size) ** 3 * chart.facing
+    typical = np.median(chart.colour[where > 0.1 * where.max()], 0)
+    return mean_colour(chart.colour, where * (1e-3 + ramp(abs(chart.colour - typical).max(-1), 0.55, 0.3)))
 
 
 def wanted_lips(reference: Chart, target: Chart) -> Array:
@@ -26,17 +31,29 @@ def lids(chart: Chart) -> Array:
     return zones(len(chart.parts)).lids * chart.mask(*FACE) * chart.facing
 
 
+def lid_lightness(worn: float, theirs: float, ours: float) -> float:
+    """As far from the target's as `worn` is from the reference's, within the room that each skin has."""
+    change = worn - theirs
+    if change < 0 and ours > theirs:
+        change *= min(2, (ours / (theirs + 1)) ** 0.5)
+    darkest = 0.4 * min(worn, ours) + 2
+    return darkest + 2 * np.logaddexp(0, (ours + change - darkest) / 2)
+
+
+def lid_hue(worn: Array, theirs: Array, ours: Array, own: Array) -> Array:
+    """The same for the hue. The difference alone would turn a brown shadow blue or orange, and a blue one brown."""
+    sheer = sheerness(worn[1:], theirs[1:] * min(1, worn[0] / (theirs[0] + 1)) ** 0.3)
+    hue = worn[1:] + ramp(sheer, 0.1, 0.9) * (ours - theirs)[1:]
+    coolest = np.minimum(worn[1:], sheer * np.maximum(ours, 0.3 * ours + 0.7 * own)[1:])
+    return hue.clip(coolest - 0.1 * abs(coolest) - 1, np.maximum(worn[1:], sheer * ours[1:]) + 10)
+
+
 def wanted_lids(reference: Chart, target: Chart) -> Array:
-    """As far from the target's complexion, in CIELAB, as the reference's lids are from its own."""
+    """About as far from the target's complexion, in CIELAB, as the reference's lids are from its own."""
     shown = [lids(chart) for chart in (reference, target)]
-    colours = [mean_colour(reference.colour, shown[0]), complexion(reference), complexion(target)]
-    theirs, their_skin, skin = cv2.cvtColor(np.array([colours], np.float32), cv2.COLOR_RGB2LAB)[0]
-    wanted = skin + theirs - their_skin
-    darkest = 0.4 * min(theirs[0], skin[0]) + 2  # a dark skin has less room below it, and must not go black
-    wanted[0] = darkest + 2 * np.logaddexp(0, (wanted[0] - darkest) / 2)
-    # From a more colourful face, the difference alone would overshoot, and turn a brown shadow blue.
-    hues = np.stack([theirs[1:], skin[1:] * min(1, wanted[0] / (skin[0] + 1))])
-    wanted[1:] = wanted[1:].clip(hues.min(0) - 2, hues.max(0) + 7)
-    own = mean_colour(target.colour, shown[1])
+    bare = mean_colour(target.colour, shown[1])
+    colours = [mean_colour(reference.colour, shown[0]), complexion(reference), complexion(target), bare]
+    worn, theirs, ours, own = cv2.cvtColor(np.array([colours], np.float32), cv2.COLOR_RGB2LAB)[0]
+    wanted = np.array([[[lid_lightness(worn[0], theirs[0], ours[0]), *lid_hue(worn, theirs, ours, own)]]], np.float32)
     sure = ramp(min(mask.mean() for mask in shown) / zones(len(target.parts)).lids.mean(), 0.15, 0.35)
-    return (own + sure * (cv2.cvtColor(wanted[None, None], cv2.COLOR_LAB2RGB)[0, 0] - own)).astype(np.float32)
+    return (bare + sure * (cv2.cvtColor(wanted, cv2.COLOR_LAB2RGB)[0, 0] - bare)).astype(np.float32)

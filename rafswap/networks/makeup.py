@@ -8,6 +8,7 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
+from rafswap.networks.coat import plain_gloss
 from rafswap.networks.fra import FRA
 from rafswap.networks.retouch import FLOOR
 
@@ -103,7 +104,7 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
         reached = (lids * (target[:, :3] + FLOOR) * powder.exp()).mean((2, 3), keepdim=True)
         missing = (lids.mean((2, 3), keepdim=True) * (lid_colour + FLOOR) + 1e-4).log() - (reached + 1e-4).log()
         powder = powder + scaled(missing.detach(), 2 * wash)
-        gloss = (1 - tint.exp().mean(1, True)).relu() + 0.5 * gloss  # at least what the tint takes from a highlight
+        gloss = plain_gloss(tint) + 0.5 * gloss
         return MakeupOutput(powder, torch.cat([tint + 0.15 * colours(lipstick), gloss], 1), 4 * outline)
 
 
@@ -123,15 +124,3 @@ def colours(maps: Tensor) -> Tensor:
     """RGB from brightness and the two opponent hues."""
     shade, rose, gold = maps.unbind(1)
     return torch.stack([2 * shade + rose + gold / 2, 2 * shade - rose + gold / 2, 2 * shade - gold], 1)
-
-
-def coat(colour: Tensor, powder: Tensor, lipstick: Tensor, lips: Tensor, lip_level: Tensor | float) -> Tensor:
-    """Make up colours (..., 3, H, W) from 0 to 1. Pigment multiplies, so texture and shading stay.
-
-    What is well above `lip_level` is a highlight, and the lipstick's gloss gives it back its white.
-    """
-    tint, gloss = lipstick.split([3, 1], -3)
-    shine = gloss * (colour.mean(-3, keepdim=True) - 1.1 * lip_level).relu()
-    coated = (colour + FLOOR) * powder.exp().lerp(tint.exp(), lips) - FLOOR + lips * shine
-    excess = (coated - colour.clamp_min(0.9)).relu()  # a clipped channel would be flat, so it spills into the others
-    return coated - 0.7 * excess + excess.mean(-3, keepdim=True)

@@ -57,7 +57,7 @@ class MakeupTransfer(Pipeline[MakeupNetwork]):
             role: self.predict(unfold(giver.face, size, exposure(giver.face)), chart)
             for role, giver in zip(pictures, givers, strict=True)
         }
-        canvas = make_canvas(frame, face, float(lip_colour(chart).mean()), exposure(face))
+        canvas = make_canvas(frame, face, lip_colour(chart), exposure(face))
         return Fitting(photo, canvas, {region: predicted[role] for region, role in roles.items()}).at(strengths)
 
     @torch.inference_mode()

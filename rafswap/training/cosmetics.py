@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
-from rafswap.arrays import Array
+from rafswap.arrays import Array, planes
 from rafswap.faces.chart import Chart, Zones, zones
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.look import LUMA, carried, change_between, complexion
 from rafswap.faces.mesh import LEFT_EYE, mean_face
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.shades import lip_colour
+from rafswap.networks.coat import coat, plain_gloss
 from rafswap.networks.retouch import FLOOR
 
 LIPSTICKS = np.array([
@@ -116,11 +118,14 @@ def random_cosmetics(rng: Generator, size: int) -> Cosmetics:
 
 def lipstick_on(chart: Chart, shade: Array) -> Array:
     """The whole chart tinted so that its lips have this mean colour, with their own highlights."""
-    own = lip_colour(chart)
-    shine = (chart.colour.mean(-1, keepdims=True) - 1.1 * own.mean()).clip(0)
-    matte = replace(chart, colour=(chart.colour - shine).clip(0))
-    shade = (shade - (own - lip_colour(matte))).clip(0)
-    return (recoloured(matte.colour, change_between(lip_colour(matte), shade)) + shine).clip(0, 1)
+    own, colour, everywhere = lip_colour(chart), planes(chart.colour), torch.ones(1)
+    change, coated = np.zeros(3), chart
+    for _ in range(2):  # the highlights move the mean
+        change += change_between(lip_colour(coated), shade)
+        lipstick = torch.cat([planes(*change), plain_gloss(planes(*change))])
+        painted = coat(colour, 0 * colour, lipstick, everywhere, planes(*own))
+        coated = replace(chart, colour=painted.clamp(0, 1).permute(1, 2, 0).numpy())
+    return coated.colour
 
 
 def paint(chart: Chart, cosmetics: Cosmetics, first_on: Chart | None = None) -> Chart:

@@ -22,7 +22,8 @@ from rafswap.faces.mesh import mean_face
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.shades import lip_colour
 from rafswap.faces.warp import warp
-from rafswap.networks.makeup import MakeupNetwork, MakeupOutput, coat, opponent
+from rafswap.networks.coat import coat
+from rafswap.networks.makeup import MakeupNetwork, MakeupOutput, opponent
 from rafswap.networks.reader import FaceReader
 from rafswap.pipelines.inputs import makeup_inputs
 from rafswap.runtime import channels_last
@@ -118,7 +119,7 @@ class MakeupRecipe(Recipe):
             "lips": planes(lips),
             "accents": planes(warp(accents, field, cv2.INTER_LINEAR)),
             "counts": planes(counts),
-            "level": torch.tensor(lip_colour(target).mean()).view(1, 1, 1),
+            "bare_lips": planes(*lip_colour(target)),
             "sure": torch.tensor(1 if taker.labelled else 0.1).view(1, 1, 1),
         }
 
@@ -139,21 +140,21 @@ class MakeupRecipe(Recipe):
         powder, lipstick, outline = self.run(batch)
         zone, lips, counts = zones(self.size), batch["lips"], batch["counts"]
         eyes, cheeks, mouth = planes(zone.eyes, zone.cheeks, zone.lips).to(powder.device)
-        made_up = coat(batch["target"][:, :3], powder * (eyes + cheeks) * counts, lipstick, lips, batch["level"])
+        made_up = coat(batch["target"][:, :3], powder * (eyes + cheeks) * counts, lipstick, lips, batch["bare_lips"])
         result, answer = opponent(made_up), opponent(batch["answer"])
         liner, blush = (counts * batch["accents"]).split(1, 1)  # too thin or too faint to count by their area
         astray = F.binary_cross_entropy_with_logits(outline, lips, reduction="none")
         return {
             "lips": 7 * losses.pyramid(result, answer, counts * lips),
             "eyes": 16 * losses.pyramid(result, answer, counts * eyes),
-            "liner": 1.5 * losses.weighted(result - answer, liner * (batch["places"][:, 2:] > 0)),
+            "liner": 4 * losses.weighted(result - answer, liner * (batch["places"][:, 2:] > 0)),
             "blush": 4 * losses.weighted(result - answer, blush),
             "lid_shade": 6 * losses.mean_colour(result, answer, batch["guide"][:, -1:]),
             "lip_shade": 6 * losses.mean_colour(result, answer, lips),
-            "identity": 1.5 * (1 - F.cosine_similarity(self.identity(made_up), self.identity(batch["bare"]))).mean(),
+            "identity": 2.5 * (1 - F.cosine_similarity(self.identity(made_up), self.identity(batch["bare"]))).mean(),
             "skin": 12 * losses.pyramid(result, answer, counts * cheeks * (1 - lips)),
             "outline": 1.5 * losses.weighted(astray, batch["sure"] * mouth),
-            "even_lips": 1 * losses.weighted(losses.edges(lipstick), mouth.expand_as(lips)),
+            "even_lips": losses.weighted(losses.edges(lipstick), mouth.expand_as(lips)),
         }
 
     def sheet(self, batch: Batch) -> list[list[Array]]:
@@ -161,7 +162,7 @@ class MakeupRecipe(Recipe):
         powder, lipstick, outline = self.run(batch)
         zone = zones(self.size)
         reach, mouth = planes(zone.eyes + zone.cheeks, zone.lips).to(powder.device)
-        result = coat(batch["target"][:, :3], reach * powder, lipstick, mouth * outline.sigmoid(), batch["level"])
+        result = coat(batch["target"][:, :3], reach * powder, lipstick, mouth * outline.sigmoid(), batch["bare_lips"])
         rows = (batch["reference"][:, :3], batch["target"][:, :3], result, batch["answer"])
         return [list(to_pixels(2 * row - 1)) for row in rows]
 

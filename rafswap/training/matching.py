@@ -95,6 +95,6 @@ def with_lids(reference: Chart, target: Chart) -> Chart:
     cover *= 0.2 + 0.8 * ramp(colour @ LUMA / skin, 0.1, 0.35)  # lashes and liner stay black
     for _ in range(2):
         change = change_between(mean_colour(colour, lids(target)), goal)
-        room = ramp(blur(colour, 0.015 * len(cover)) @ LUMA / skin, 1.1, 0.6)
+        room = ramp(blur(colour, 0.015 * len(cover)) @ LUMA / skin, 1.0, 0.55)
         colour = recoloured(colour, cover * (change - (1 - room) * (change @ LUMA).clip(0)))
     return replace(target, colour=colour)
