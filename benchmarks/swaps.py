@@ -1,4 +1,7 @@
-"""Swap the pairs that a table lists (columns name, set, source, target), and time the calls."""
+"""Swap the pairs that a table lists (columns name, set, source, target), and time the calls.
+
+In the set named makeup, the source is the reference.
+"""
 
 import argparse
 import csv
@@ -10,7 +13,7 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from rafswap import RAFSwap, RAFSwapError
+from rafswap import MakeupTransfer, RAFSwap, RAFSwapError
 
 
 def unit() -> float:
@@ -27,14 +30,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--sets", nargs="+", default=["studio", "wild", "turned", "covered"])
+    parser.add_argument("--sets", nargs="+", default=["studio", "wild", "turned", "covered", "makeup"])
     parser.add_argument("--model")
+    parser.add_argument("--makeup-model")
     args = parser.parse_args()
-    model, times = RAFSwap.from_pretrained(args.model), defaultdict(list)
+    swapper, transfer = RAFSwap.from_pretrained(args.model), MakeupTransfer.from_pretrained(args.makeup_model)
+    times = defaultdict(list)
     with args.pairs.open(encoding="utf-8-sig", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["set"] in args.sets]
 
     for row in tqdm(rows, unit="pair", disable=None):
+        model = transfer if row["set"] == "makeup" else swapper
         began = time.perf_counter()
         try:
             result = model(args.pairs.parent / row["source"], args.pairs.parent / row["target"])

@@ -1,19 +1,25 @@
-"""Swap the demo's examples, and save each source, target and result as a column of one picture."""
+"""Run a tab's examples, and save each pair and its result as a column of one picture."""
 
-import sys
+import argparse
 
 from PIL import Image
 
-from rafswap import RAFSwap
-from rafswap.demo.swap import EXAMPLES
+from rafswap import MakeupTransfer, RAFSwap
+from rafswap.demo import makeup, swap
 from rafswap.marking import labelled, save_marked
 
 SIDE = 384
 
-model = RAFSwap.from_pretrained()
-sheet = Image.new("RGB", (SIDE * len(EXAMPLES), SIDE * 3))
-for column, (source, target) in enumerate(EXAMPLES):
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("output")
+parser.add_argument("--makeup", action="store_true", help="the Makeup tab's, not the Swap tab's")
+args = parser.parse_args()
+
+model = MakeupTransfer.from_pretrained() if args.makeup else RAFSwap.from_pretrained()
+pairs = makeup.EXAMPLES if args.makeup else swap.EXAMPLES
+sheet = Image.new("RGB", (SIDE * len(pairs), SIDE * 3))
+for column, (source, target) in enumerate(pairs):
     result = model(source, target)
     for row, picture in enumerate([Image.open(source), Image.open(target), labelled(result.image)]):
         sheet.paste(picture.resize((SIDE, SIDE), Image.Resampling.LANCZOS), (column * SIDE, row * SIDE))
-print(save_marked(sheet, sys.argv[1]))
+print(save_marked(sheet, args.output))

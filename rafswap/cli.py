@@ -2,29 +2,44 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import rafswap
 from rafswap.errors import RAFSwapError, SaveError
 
+MAKEUP = {"lips": "lipstick", "eyes": "eye shadow, liner and brows", "skin": "blush"}
 
-def swap(args: argparse.Namespace) -> None:
+
+def check_output(output: Path, inputs: Mapping[str, Path]) -> None:
     from rafswap.marking import format_of
 
-    format_of(args.output)
-    for role, path in (("source", args.source), ("target", args.target)):
-        if args.output.exists() and path.exists() and args.output.samefile(path):
-            raise SaveError(f"{args.output} is the {role}, and would be lost. Choose another name for the result.")
+    format_of(output)
+    for role, path in inputs.items():
+        if output.exists() and path.exists() and output.samefile(path):
+            raise SaveError(f"{output} is the {role}, and would be lost. Choose another name for the result.")
+
+
+def swap(args: argparse.Namespace) -> None:
+    check_output(args.output, {"source": args.source, "target": args.target})
     model = rafswap.RAFSwap.from_pretrained(args.model, detector=args.detector, device=args.device)
     print(model(args.source, args.target).save(args.output))
+
+
+def makeup(args: argparse.Namespace) -> None:
+    references = {region: getattr(args, f"{region}_from") or args.reference for region in MAKEUP}
+    named = {f"reference for the {region}": reference for region, reference in references.items()}
+    check_output(args.output, {"reference": args.reference, "target": args.target} | named)
+    model = rafswap.MakeupTransfer.from_pretrained(args.model, detector=args.detector, device=args.device)
+    print(model(references, args.target, args.lips, args.eyes, args.skin).save(args.output))
 
 
 def demo(args: argparse.Namespace) -> None:
     from rafswap.demo import build, launch
 
-    model = rafswap.RAFSwap.from_pretrained(args.model, detector=args.detector, device=args.device)
-    launch(build(model), args.host, args.port)
+    swapper = rafswap.RAFSwap.from_pretrained(args.model, detector=args.detector, device=args.device)
+    transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, detector=args.detector, device=args.device)
+    launch(build(swapper, transfer), args.host, args.port)
 
 
 def train(args: argparse.Namespace) -> None:
@@ -44,7 +59,7 @@ def count(text: str) -> int:
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a model folder or Hub id (default: the bundled lite model)")
+    parser.add_argument("--model", help="a model folder or Hub id (default: the bundled one)")
     parser.add_argument("--device", help="cpu, cuda, mps, ... (default: the best one present)")
 
 
@@ -61,6 +76,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("detector", "the face detector", 3000, 16),
         ("reader", "the face mesh and the parser", 5200, 16),
         ("swap", "the swap network", 3700, 8),
+        ("makeup", "the makeup network", 5600, 4),
     ):
         run = steps.add_parser(name, help=f"train {about}")
         run.add_argument("labels", type=path, help="the folder that `rafswap train label` wrote")
@@ -72,7 +88,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         run.add_argument("--batch-size", type=count, default=batch, help="(default: %(default)s)")
         run.add_argument("--learning-rate", type=float, help="the schedule's peak (default: the recipe's)")
         run.add_argument("--seed", type=int, default=0)
-        if name == "swap":
+        if name in ("swap", "makeup"):
             run.add_argument("--recogniser", type=path, required=True, help="MobileFaceNet's weights, as safetensors")
 
 
@@ -84,15 +100,26 @@ def make_parser() -> argparse.ArgumentParser:
     swapping = commands.add_parser("swap", help="put the source's face on the target")
     swapping.add_argument("source", type=path, help="the photo that gives the face")
     swapping.add_argument("target", type=path, help="the photo that gets it")
-    swapping.add_argument("-o", "--output", type=path, required=True, help="a .png, .jpg or .webp file")
     swapping.set_defaults(run=swap)
+
+    painting = commands.add_parser("makeup", help="put the reference's makeup on the target")
+    painting.add_argument("reference", type=path, help="the photo that gives the makeup")
+    painting.add_argument("target", type=path, help="the photo that gets it")
+    for region, about in MAKEUP.items():
+        painting.add_argument(f"--{region}", type=float, default=1, metavar="0..1.5", help=f"{about} (default: 1)")
+        painting.add_argument(f"--{region}-from", type=path, metavar="PHOTO", help="in place of the reference")
+    painting.set_defaults(run=makeup)
+
+    for command in (swapping, painting):
+        command.add_argument("-o", "--output", type=path, required=True, help="a .png, .jpg or .webp file")
 
     serving = commands.add_parser("demo", help="serve the demo page")
     serving.add_argument("--host", help="the address to listen on (default: this computer only)")
     serving.add_argument("--port", type=int, help="(default: the first free one from 7860)")
+    serving.add_argument("--makeup-model", help="as --model, for the Makeup tab")
     serving.set_defaults(run=demo)
 
-    for command in (swapping, serving):
+    for command in (swapping, painting, serving):
         add_model_options(command)
         command.add_argument("--detector", help="an SCRFD .onnx file, or an insightface pack such as buffalo_l")
 

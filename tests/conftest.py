@@ -4,10 +4,11 @@ import pytest
 import torch
 from PIL import Image
 
-from rafswap import RAFSwap, safety
+from rafswap import MakeupTransfer, RAFSwap, safety
 from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.fusion import Fusion
 from rafswap.networks.generator import Generator
+from rafswap.networks.makeup import MakeupNetwork
 from rafswap.networks.mask import MaskPredictor
 from rafswap.networks.swap import SwapNetwork
 
@@ -33,6 +34,29 @@ def target():
 @pytest.fixture(scope="session")
 def result(model, source, target):
     return model(source, target)
+
+
+@pytest.fixture(scope="session")
+def transfer():
+    return MakeupTransfer.from_pretrained(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return EXAMPLES / "red.jpg"
+
+
+@pytest.fixture(scope="session")
+def made_up(transfer, reference, target):
+    return transfer(reference, target)
+
+
+@pytest.fixture
+def tiny_makeup():
+    torch.manual_seed(0)
+    network = MakeupNetwork(size=64, width=8, heads=2, hidden=8)
+    torch.nn.init.normal_(network.to_maps.weight, std=0.02)
+    return network
 
 
 @pytest.fixture

@@ -44,3 +44,18 @@ def test_an_input_is_never_overwritten(source, target, tmp_path, capsys):
     assert swap(source, mine, "-o", tmp_path / "." / "mine.jpg") == 1
     assert "is the target" in capsys.readouterr().err
     assert mine.read_bytes() == target.read_bytes()
+
+
+def test_makeup_takes_strengths_and_references(transfer, reference, target, tmp_path):
+    other = reference.with_name("teal.jpg")
+    options = ["-o", tmp_path / "out.png", "--lips", 0.5, "--skin", 0, "--eyes-from", other, "--device", "cpu"]
+    assert main(list(map(str, ["makeup", reference, target, *options]))) == 0
+    expected = transfer({"lips": reference, "eyes": other}, target, lips=0.5)
+    assert Image.open(tmp_path / "out.png").tobytes() == expected.image.tobytes()
+
+
+def test_makeup_never_overwrites_a_reference(reference, target, tmp_path, capsys):
+    mine = shutil.copy(reference, tmp_path / "mine.jpg")
+    assert main(list(map(str, ["makeup", reference, target, "--lips-from", mine, "-o", mine]))) == 1
+    assert "is the reference for the lips" in capsys.readouterr().err
+    assert mine.read_bytes() == reference.read_bytes()

@@ -17,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from test_safeguards import SOURCE_TYPE, source_type
 
 from rafswap.demo import build, launch
+from rafswap.demo.recent import Recent
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +28,8 @@ def cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def demo(model, cache):
-    demo = build(model)
+def demo(model, transfer, cache):
+    demo = build(model, transfer)
     launch(demo, block=False)
     yield demo
     demo.close()
@@ -145,3 +146,73 @@ def test_an_example_takes_one_click(page):
     page.locator("table tbody tr").first.click()
     expect(page.locator("img[src$='swap.png']").first).to_be_visible()
     expect(page.get_by_label("The people shown agreed")).not_to_be_checked()
+
+
+@pytest.fixture
+def mine(target, tmp_path):
+    """A photo that is not one of the examples."""
+    Image.open(target).save(tmp_path / "mine.png")
+    return tmp_path / "mine.png"
+
+
+def make_up(client, reference, target, consent=True, **options):
+    return client.predict(handle_file(reference), handle_file(target), consent, **options, api_name="/makeup")
+
+
+def above_the_label(image):
+    return np.asarray(image)[: round(0.85 * image.height)]
+
+
+def test_the_makeup_endpoint_gives_the_marked_result(client, reference, mine, made_up):
+    shown, (_, after), download = make_up(client, reference, mine)
+    assert {source_type(path) for path in (shown, after, download)} == {SOURCE_TYPE}
+    assert np.array_equal(above_the_label(Image.open(download)), above_the_label(made_up.image))
+    assert not np.array_equal(Image.open(download), made_up.image)
+
+
+def test_another_strength_analyses_nothing(client, transfer, reference, mine, monkeypatch):
+    other = reference.with_name("teal.jpg")
+    expected = transfer({"lips": reference, "eyes": other, "skin": reference}, mine, lips=0.4)
+    make_up(client, reference, mine, eyes_reference=handle_file(other))
+    monkeypatch.setattr(transfer, "analyse", None)
+    shown, *_ = make_up(client, reference, mine, lips=0.4, eyes_reference=handle_file(other))
+    assert np.array_equal(above_the_label(Image.open(shown)), above_the_label(expected.image))
+
+
+def test_the_makeup_endpoint_keeps_the_safeguards(client, reference, target, mine, flagged):
+    make_up(client, reference, mine)
+    for arguments, options, message in (
+        ((reference, mine, False), {}, "agreed"),
+        ((reference, target, False), {"lips_reference": handle_file(mine)}, "agreed"),
+        ((flagged, target), {}, "nudity"),
+        ((reference, mine), {"eyes": 9}, "from 0 to 1.5"),
+    ):
+        with pytest.raises(AppError, match=message):
+            make_up(client, *arguments, **options)
+
+
+def test_analysed_photos_are_few_and_soon_forgotten():
+    recent = Recent(2, 600)
+    for key in "abc":
+        recent.put(key, key.upper())
+    assert [recent.get(key) for key in "abc"] == [None, "B", "C"]
+    brief = Recent(2, 0.5)
+    brief.put("a", "A")
+    for _, timer in list(brief.kept.values()):
+        timer.join()
+    assert brief.get("a") is None
+
+
+def test_a_visitor_tries_a_look_and_moves_a_slider(page, target):
+    page.get_by_role("tab", name="Makeup").click()
+    page.locator("table:visible tbody tr").first.click()
+    shown = page.locator("img[src$='makeup.png']").first
+    expect(shown).to_be_visible()
+    for name in ("Lips", "Eyes", "Skin"):
+        before = shown.get_attribute("src")
+        page.get_by_label(f"number input for {name}").fill("0")
+        expect(shown).not_to_have_attribute("src", before)
+    with page.expect_download() as download:
+        page.get_by_text("Download", exact=True).last.click()
+    assert np.array_equal(above_the_label(Image.open(download.value.path())), above_the_label(Image.open(target)))
+    assert page.outside == []

@@ -6,9 +6,11 @@ import onnx
 import pytest
 import torch
 from conftest import ROOT
+from PIL import Image
 from safetensors.torch import load_file
 
-from rafswap import ModelError, RAFSwap, hub
+from rafswap import MakeupTransfer, ModelError, RAFSwap, hub
+from rafswap.networks.makeup import TARGET_CHANNELS, MakeupNetwork
 from rafswap.pipelines import base
 
 
@@ -122,8 +124,39 @@ def test_a_detector_with_a_fixed_input_size_finds_large_faces(tmp_path, source, 
     assert right - left > 200
 
 
-def test_hub_configs_describe_the_bundled_model():
-    texts = [path.relative_to(hub.BUNDLED) for path in hub.BUNDLED.rglob("*") if path.suffix in (".json", ".md")]
-    assert len(texts) == 8
+@pytest.mark.parametrize(("bundled", "count"), [(hub.BUNDLED, 8), (hub.BUNDLED_MAKEUP, 3)])
+def test_hub_configs_describe_the_bundled_models(bundled, count):
+    texts = [path.relative_to(bundled) for path in bundled.rglob("*") if path.suffix in (".json", ".md")]
+    assert len(texts) == count
     for text in texts:
-        assert (ROOT / "hub_configs/lite" / text).read_text() == (hub.BUNDLED / text).read_text()
+        assert (ROOT / "hub_configs" / bundled.name / text).read_text() == (bundled / text).read_text()
+
+
+def test_the_papers_makeup_network_has_its_size():
+    network = hub.build_part(MakeupNetwork, ROOT / "hub_configs/makeup-paper/makeup")
+    assert round(network.num_parameters() / 1e6, 1) == 13.6
+    *_, deepest = network.target_encoder.to("meta")(torch.empty(1, TARGET_CHANNELS, 256, 256, device="meta"))
+    assert deepest.shape == (1, 256, 64, 64)
+
+
+def test_a_saved_makeup_model_stands_alone(transfer, reference, target, made_up, tmp_path, monkeypatch):
+    transfer.save_pretrained(tmp_path)
+    monkeypatch.setattr(hub, "BUNDLED", tmp_path / "gone")
+    assert MakeupTransfer.from_pretrained(tmp_path, device="cpu")(reference, target).image == made_up.image
+
+
+def test_a_makeup_model_of_another_size_opens_from_its_config(model, tiny_makeup, reference, target, tmp_path):
+    tiny = MakeupTransfer(tiny_makeup, model.reader, model.detector)
+    tiny.save_pretrained(tmp_path)
+    opened = MakeupTransfer.from_pretrained(tmp_path, device="cpu")
+    assert opened(reference, target).image == tiny(reference, target).image != Image.open(target).copy()
+
+
+def test_one_kind_of_model_is_not_taken_for_the_other(transfer, folder):
+    with pytest.raises(ModelError, match="not a MakeupTransfer model"):
+        MakeupTransfer.from_pretrained(folder)
+    with pytest.raises(ModelError, match="not a RAFSwap model"):
+        RAFSwap.from_pretrained(hub.BUNDLED_MAKEUP)
+    with pytest.raises(ModelError, match="would be lost"):
+        transfer.save_pretrained(folder)
+    assert not (folder / "makeup").exists()

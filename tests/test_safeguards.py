@@ -1,6 +1,7 @@
 from xml.etree import ElementTree
 
 import nudenet.nudenet
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -19,6 +20,23 @@ def source_type(path):
 def test_nudity_is_refused(model, source, flagged, role):
     with pytest.raises(NudityError, match=rf"the {role} \(flagged.png\).*nudity"):
         model(**{"source": source, "target": source, role: flagged})
+
+
+def test_makeup_refuses_nudity_in_any_picture(transfer, reference, target, flagged):
+    for arguments, role in (
+        ((flagged, target), "reference"),
+        ((reference, flagged), "target"),
+        (({"lips": reference, "eyes": flagged}, target), "reference for the eyes"),
+    ):
+        with pytest.raises(NudityError, match=rf"the {role} \(flagged.png\)"):
+            transfer(*arguments, lips=0, eyes=0, skin=0)
+
+
+def test_sifting_loses_no_finding(source):
+    crowd = np.tile(np.asarray(Image.open(source).resize((160, 160)))[..., ::-1], (2, 2, 1))
+    expected = [found for found in nudenet.NudeDetector().detect(crowd) if found["score"] >= safety.THRESHOLD]
+    assert len(expected) >= 2
+    assert [found["box"] for found in safety.classifier().detect(crowd)] == [found["box"] for found in expected]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +69,12 @@ def test_pillows_own_save_marks_them_too(result, tmp_path, name):
     for picture in (result.image, result.raw):
         picture.save(tmp_path / name)
         assert source_type(tmp_path / name) == SOURCE_TYPE
+
+
+def test_makeup_is_marked_at_every_strength(made_up, tmp_path):
+    assert source_type(made_up.save(tmp_path / "a.jpg")) == SOURCE_TYPE
+    made_up.adjust(lips=0.3).image.save(tmp_path / "b.png")
+    assert source_type(tmp_path / "b.png") == SOURCE_TYPE
 
 
 def test_a_format_that_cannot_carry_the_mark_is_refused(result, tmp_path):

@@ -9,7 +9,7 @@ from conftest import EXAMPLES
 from PIL import Image
 from safetensors.torch import save_file
 
-from rafswap import RAFSwap, TrainingError, hub
+from rafswap import MakeupTransfer, RAFSwap, TrainingError, hub
 from rafswap.cli import main
 from rafswap.faces.detect import Detector
 from rafswap.faces.mesh import five_points
@@ -21,6 +21,7 @@ from rafswap.training.data import Corpus
 from rafswap.training.detector import CELLS, DetectorRecipe, targets
 from rafswap.training.label import last_of_each_folder
 from rafswap.training.loop import train
+from rafswap.training.makeup import MakeupRecipe
 from rafswap.training.reader import ReaderRecipe
 from rafswap.training.recogniser import Recogniser, mobilefacenet
 from rafswap.training.swap import SwapRecipe
@@ -68,13 +69,17 @@ def data(model, tmp_path_factory):
 
 
 @pytest.fixture
-def make_recipe(data, model, tiny_network):
+def make_recipe(data, model, tiny_network, tiny_makeup):
     def make(name):
         torch.manual_seed(0)
         if name == "detector":
             return DetectorRecipe(Corpus(data), DetectorNetwork(width=8), 2)
         if name == "reader":
             return ReaderRecipe(Corpus(data), FaceReader(size=64, width=8, components=8, corrections=1), 3)
+        if name == "makeup":
+            return MakeupRecipe(
+                Corpus(data), deepcopy(tiny_makeup), model.reader, Recogniser(data / "recogniser.safetensors"), 2
+            )
         return SwapRecipe(
             Corpus(data), deepcopy(tiny_network), model.reader, Recogniser(data / "recogniser.safetensors"), 2
         )
@@ -82,7 +87,7 @@ def make_recipe(data, model, tiny_network):
     return make
 
 
-@pytest.mark.parametrize("name", ["detector", "reader", "swap"])
+@pytest.mark.parametrize("name", ["detector", "reader", "swap", "makeup"])
 def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
     whole, first, resumed = (make_recipe(name) for _ in range(3))
     train(whole, tmp_path / "whole", 3)
@@ -92,7 +97,7 @@ def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
     assert (tmp_path / "broken/sheets/000003.jpg").is_file()
 
 
-@pytest.mark.parametrize("name", ["detector", "reader", "swap"])
+@pytest.mark.parametrize("name", ["detector", "reader", "swap", "makeup"])
 def test_a_recipe_learns_a_batch(make_recipe, tmp_path, name):
     recipe = make_recipe(name)
     batch = recipe.batch(np.random.default_rng(0))
@@ -108,6 +113,24 @@ def test_the_command_makes_a_model_that_swaps(data, tmp_path, source, target, re
     assert main(list(map(str, ["train", "swap", data, "-o", tmp_path, *options]))) == 0
     trained = RAFSwap.from_pretrained(tmp_path / "model", device="cpu")(source, target)
     assert 0 < np.abs(np.asarray(trained.image).astype(int) - result.image).mean() < 5
+
+
+def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, reference, target, made_up):
+    options = [
+        "--recogniser",
+        data / "recogniser.safetensors",
+        "--steps",
+        1,
+        "--batch-size",
+        2,
+        "--learning-rate",
+        1e-4,
+        "--device",
+        "cpu",
+    ]
+    assert main(list(map(str, ["train", "makeup", data, "-o", tmp_path, *options]))) == 0
+    trained = MakeupTransfer.from_pretrained(tmp_path / "model", device="cpu")(reference, target)
+    assert 0 < np.abs(np.asarray(trained.image).astype(int) - made_up.image).mean() < 1
 
 
 def test_the_bundled_detector_file_is_the_export_of_its_weights(data, model, tmp_path, target):

@@ -5,22 +5,26 @@ import signal
 import gradio as gr
 from gradio.route_utils import delete_files_created_by_app
 
+from rafswap.demo.files import KEEP_SECONDS, SWEEP_SECONDS
+from rafswap.demo.makeup import makeup_tab
 from rafswap.demo.swap import swap_tab
+from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swap import RAFSwap
-
-SWEEP_SECONDS, KEEP_SECONDS = 5 * 60, 45 * 60  # together, under an hour
 
 INTRODUCTION = """\
 # RAFSwap
-Put the source's face on the target. Use photos of yourself, or of people who agreed.
+Put the source's face, or the reference's makeup, on the target. Use photos of yourself, or of people who agreed.
 Results are marked as AI-edited. Uploads and results are deleted within an hour.
 """
 
 
-def build(model: RAFSwap) -> gr.Blocks:
+def build(swapper: RAFSwap, makeup: MakeupTransfer) -> gr.Blocks:
     with gr.Blocks(title="RAFSwap", analytics_enabled=False, delete_cache=(SWEEP_SECONDS, KEEP_SECONDS)) as page:
         gr.Markdown(INTRODUCTION)
-        swap_tab(model)
+        with gr.Tab("Swap"):
+            swap_tab(swapper)
+        with gr.Tab("Makeup"):
+            makeup_tab(makeup)
     return page
 
 

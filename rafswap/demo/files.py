@@ -11,11 +11,8 @@ from PIL import Image
 
 from rafswap.marking import save_marked
 
+SWEEP_SECONDS, KEEP_SECONDS = 5 * 60, 45 * 60  # together, under an hour
 Upload = dict[str, Any] | None  # what an event without preprocessing gets from an image
-
-
-def photo_upload(label: str) -> gr.Image:
-    return gr.Image(label=label, type="filepath", sources=["upload", "clipboard"], height=400, buttons=[])
 
 
 def uploaded(upload: Upload, role: str) -> Path:
@@ -36,4 +33,4 @@ def hand_over(image: Image.Image, name: str, owner: gr.components.Component) -> 
 
 def complaint(message: str) -> gr.Error:
     """Gradio shows a message as HTML, and this one may hold a file's name."""
-    return gr.Error(escape(message, quote=False), title="Not swapped", print_exception=False)
+    return gr.Error(escape(message, quote=False), title="Not edited", print_exception=False)

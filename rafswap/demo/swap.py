@@ -1,32 +1,24 @@
-"""The swap's part of the page."""
+"""The Swap tab."""
 
 from pathlib import Path
 
 import gradio as gr
 
-from rafswap.demo.files import Upload, complaint, hand_over, photo_upload, uploaded
+from rafswap.demo.files import Upload, complaint, hand_over, uploaded
+from rafswap.demo.page import NO_CONSENT, clear_on_failure, consent_box, example_files, example_list, photo_upload
 from rafswap.errors import RAFSwapError
 from rafswap.marking import labelled
 from rafswap.photos import read_photo
 from rafswap.pipelines.swap import RAFSwap
 
-EXAMPLES = [
-    [Path(__file__).with_name("examples") / f"{name}.jpg" for name in pair] for pair in ("ab", "df", "ea", "cd")
-]
+EXAMPLES = example_files("ab", "df", "ea", "cd")
 
 
 def swap_tab(model: RAFSwap) -> None:
     with gr.Row():
         source, target = photo_upload("Source"), photo_upload("Target")
-        with gr.Column(scale=0, min_width=230):
-            examples = gr.Examples(
-                [list(map(str, pair)) for pair in EXAMPLES],
-                [source, target],
-                label="Examples: nobody in them exists",
-                cache_examples=False,
-                api_visibility="private",
-            )
-    consent = gr.Checkbox(label="The people shown agreed to this edit.", container=False)
+        examples = example_list(EXAMPLES, [source, target])
+    consent = consent_box()
     start = gr.Button("Swap", variant="primary")
     with gr.Row():
         raw, mask, blended = (
@@ -52,7 +44,7 @@ def swap_tab(model: RAFSwap) -> None:
         """Put the source's face on the target. `consent` confirms that the people shown agreed."""
         files = uploaded(source, "source"), uploaded(target, "target")
         if consent is not True:
-            raise complaint("Confirm that the people shown agreed to this edit.")
+            raise complaint(NO_CONSENT)
         return show(*files)
 
     def swap_example(chosen: tuple[int, object]) -> tuple[object, ...]:
@@ -60,5 +52,5 @@ def swap_tab(model: RAFSwap) -> None:
         return show(*EXAMPLES[chosen[0]])
 
     swapped = start.click(swap, [source, target, consent], outputs, api_name="swap", preprocess=False)
-    swapped.failure(lambda: [None] * len(outputs), None, outputs, api_visibility="private")  # leave no older result
+    clear_on_failure(swapped, outputs)
     examples.dataset.click(swap_example, examples.dataset, outputs, api_visibility="private")

@@ -94,4 +94,4 @@ def is_colourless(chart: Chart) -> bool:
     """Whether a photo is grey or toned: the face's hue then follows from its brightness alone."""
     colours = chart.colour[::2, ::2].reshape(-1, 3)
     curves = np.vander((colours @ LUMA)[:, 0], 4)
-    return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < 0.005)
+    return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < 0.008)
