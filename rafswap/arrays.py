@@ -23,4 +23,4 @@ def to_pixels(images: Tensor) -> Array:
 
 def planes(*images: Array) -> Tensor:
     """Stack maps (H, W) and pictures (H, W, C) into C, H, W."""
-    return torch.from_numpy(np.dstack(images)).permute(2, 0, 1).float()
+    return torch.from_numpy(np.dstack(images)).permute(2, 0, 1).float().contiguous()

@@ -79,8 +79,8 @@ def settle(reader: FaceReader, pixels: Array, head: Frame) -> Reading:
     return Reading(frame, mesh, scores, agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1)), looks == 1)
 
 
-def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, Face] | None:
-    """The face at a detector's five points, cropped at the photo's own resolution; None for a false alarm."""
+def read_face(reader: FaceReader, pixels: Array, points: Array, size: int | None = None) -> tuple[Frame, Face] | None:
+    """The face at a detector's five points, by default at the photo's own resolution; None for a false alarm."""
     head = head_frame(points)
     best = settle(reader, pixels, head)
     for axis in (-head.axis, head.down, -head.down):  # a detector takes any face for an upright one
@@ -88,13 +88,15 @@ def read_face(reader: FaceReader, pixels: Array, points: Array) -> tuple[Frame, 
             best = max(best, settle(reader, pixels, Frame(head.centre, axis)), key=lambda one: one.agreement)
     if best.agreement < PLAUSIBLE:
         return None
-    size = max(SMALLEST_CROP, round(best.frame.side))
+    size = size or max(SMALLEST_CROP, round(best.frame.side))
     return best.frame, cut_out(pixels, best.frame, best.mesh, best.scores, size)
 
 
-def largest_face(detector: Detector, reader: FaceReader, pixels: Array) -> tuple[Frame, Face] | None:
+def largest_face(
+    detector: Detector, reader: FaceReader, pixels: Array, size: int | None = None
+) -> tuple[Frame, Face] | None:
     for candidates in detector.search(pixels):
         for points in candidates:
-            if found := read_face(reader, pixels, points):
+            if found := read_face(reader, pixels, points, size):
                 return found
     return None

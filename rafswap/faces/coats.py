@@ -15,7 +15,6 @@ from rafswap.faces.parts import FACE, Part
 from rafswap.faces.warp import warp
 from rafswap.networks.coat import coat
 
-FINEST = 384  # the crop in which geometry is worked out; it is smooth, so the photo may be far larger
 STRIP = 128  # rows painted at a time, which bounds the memory that a huge face takes
 
 
@@ -49,8 +48,7 @@ def paintable(face: Face) -> Array:
 
 
 def make_canvas(frame: Frame, face: Face, bare_lips: Array, exposure: float) -> Canvas:
-    face = face.resized(FINEST)
-    return Canvas(frame, np.dstack([*fold(face.mesh, FINEST), paintable(face)]), bare_lips, exposure)
+    return Canvas(frame, np.dstack([*fold(face.mesh, len(face.pixels)), paintable(face)]), bare_lips, exposure)
 
 
 def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:

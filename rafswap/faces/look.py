@@ -1,5 +1,6 @@
 """A *look*: a chart's colours as they differ from its complexion, so that they suit any skin tone."""
 
+import cv2
 import numpy as np
 
 from rafswap.arrays import Array
@@ -14,13 +15,14 @@ BLACK, BRIGHTER = 0.15, 0.7  # darkening is a ratio above -BLACK; brightening is
 
 
 def mean_colour(colour: Array, where: Array) -> Array:
-    return np.tensordot(where, colour, 2) / (where.sum() + 1e-6)
+    """Not a matrix product: at this size one wakes BLAS's threads, which then spin beside PyTorch's."""
+    return np.array([(where * colour[..., channel]).sum() for channel in range(3)]) / (where.sum() + 1e-6)
 
 
 def complexion(chart: Chart) -> Array:
     """The forehead's colour, or that of the middle of the face where a fringe covers or shades the forehead."""
     skin, zone = chart.mask(Part.SKIN, Part.NOSE) + 1e-4, zones(len(chart.parts))
-    uncovered = ramp(np.vdot(skin, zone.forehead) / zone.forehead.sum(), 0.5, 0.9)
+    uncovered = ramp((skin * zone.forehead).sum() / zone.forehead.sum(), 0.5, 0.9)
     middle = (zone.x < 0.4) & (zone.y > -0.55) & (zone.y < 0) & (zone.from_eye > 0.12)
     return mean_colour(chart.colour, skin * chart.facing * (uncovered * zone.forehead + np.float32(0.005) * middle))
 
@@ -87,11 +89,11 @@ def readable(chart: Chart) -> Array:
 
 def exposure(face: Face) -> float:
     """Below 1 for a photo in which not even the eyes or the background are bright. Lipstick would glow there."""
-    return float(np.clip(np.quantile(face.pixels[::3, ::3].max(-1), 0.998) / 170, 0.15, 1))
+    return float(np.clip(np.quantile(np.maximum.reduce(cv2.split(face.pixels[::3, ::3])), 0.998) / 170, 0.15, 1))
 
 
 def is_colourless(chart: Chart) -> bool:
     """Whether a photo is grey or toned: the face's hue then follows from its brightness alone."""
-    colours = chart.colour[::2, ::2].reshape(-1, 3)
+    colours = chart.colour[::4, ::4].reshape(-1, 3)
     curves = np.vander((colours @ LUMA)[:, 0], 4)
     return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < 0.008)

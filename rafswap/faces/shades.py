@@ -35,7 +35,7 @@ def lid_lightness(worn: float, theirs: float, ours: float) -> float:
     """As far from the target's as `worn` is from the reference's, within the room that each skin has."""
     change = worn - theirs
     if change < 0 and ours > theirs:
-        change *= min(2, (ours / (theirs + 1)) ** 0.5)
+        change *= min(2, (ours / (theirs + 1)) ** 0.35)
     darkest = 0.4 * min(worn, ours) + 2
     return darkest + 2 * np.logaddexp(0, (ours + change - darkest) / 2)
 
@@ -45,7 +45,7 @@ def lid_hue(worn: Array, theirs: Array, ours: Array, own: Array) -> Array:
     sheer = sheerness(worn[1:], theirs[1:] * min(1, worn[0] / (theirs[0] + 1)) ** 0.3)
     hue = worn[1:] + ramp(sheer, 0.1, 0.9) * (ours - theirs)[1:]
     coolest = np.minimum(worn[1:], sheer * np.maximum(ours, 0.3 * ours + 0.7 * own)[1:])
-    return hue.clip(coolest - 0.1 * abs(coolest) - 1, np.maximum(worn[1:], sheer * ours[1:]) + 7)
+    return hue.clip(coolest - 0.15 * abs(coolest) - 1.5, np.maximum(worn[1:], sheer * ours[1:]) + 10)
 
 
 def wanted_lids(reference: Chart, target: Chart) -> Array:

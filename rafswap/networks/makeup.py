@@ -101,9 +101,10 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
 
         gains, wash, powder, lipstick, gloss, outline = self.to_maps(x).contiguous().split(MAPS, 1)
         powder = 0.15 * colours(powder) + sum(map(scaled, (fine, broad, ink), gains.split(2, 1)))
-        reached = (lids * (target[:, :3] + FLOOR) * powder.exp()).mean((2, 3), keepdim=True)
-        missing = (lids.mean((2, 3), keepdim=True) * (lid_colour + FLOOR) + 1e-4).log() - (reached + 1e-4).log()
-        powder = powder + scaled(missing.detach(), 2 * wash)
+        wanted = (lids.mean((2, 3), keepdim=True) * (lid_colour + FLOOR) + 1e-4).log()
+        for _ in range(2):  # a wash reaches only a part of the lids, so one coat falls short
+            reached = (lids * (target[:, :3] + FLOOR) * powder.exp()).mean((2, 3), keepdim=True)
+            powder = powder + scaled((wanted - (reached + 1e-4).log()).detach(), 2 * wash)
         gloss = plain_gloss(tint) + 0.5 * gloss
         return MakeupOutput(powder, torch.cat([tint + 0.15 * colours(lipstick), gloss], 1), 4 * outline)
 

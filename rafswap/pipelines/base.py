@@ -113,15 +113,15 @@ class Pipeline(ABC, Generic[Network]):
                 f"Could not upload to {repo_id}. Check the name, and log in with write access. ({error})"
             ) from error
 
-    def analyse(self, pictures: Mapping[str, PhotoInput]) -> list[Portrait]:
+    def analyse(self, pictures: Mapping[str, PhotoInput], size: int | None = None) -> list[Portrait]:
         """The largest face in each role's picture. All are screened before any is looked at closely."""
         photos = [read_photo(picture, role) for role, picture in pictures.items()]
         for photo in photos:
             safety.screen(photo)
-        return [Portrait(photo, *self.find_face(photo)) for photo in photos]
+        return [Portrait(photo, *self.find_face(photo, size)) for photo in photos]
 
-    def find_face(self, photo: Photo) -> tuple[Frame, Face]:
-        found = largest_face(self.detector, self.reader, photo.pixels)
+    def find_face(self, photo: Photo, size: int | None = None) -> tuple[Frame, Face]:
+        found = largest_face(self.detector, self.reader, photo.pixels, size)
         if found is None:
             raise NoFaceError(
                 f"No face found in {photo.name}. Use a photo where the face is upright and at least 40 px wide."

@@ -49,15 +49,16 @@ class MakeupTransfer(Pipeline[MakeupNetwork]):
         """
         strengths = Strengths(lips, eyes, skin)
         pictures, roles = by_role(reference)
-        *givers, (photo, frame, face) = self.analyse(pictures | {"target": target})
-
         size = self.network.config["size"]
-        chart = unfold(face, size, exposure(face))
+        *givers, (photo, frame, face) = self.analyse(pictures | {"target": target}, 5 * size // 2)  # all a chart needs
+
+        light = exposure(face)
+        chart = unfold(face, size, light)
         predicted = {
             role: self.predict(unfold(giver.face, size, exposure(giver.face)), chart)
             for role, giver in zip(pictures, givers, strict=True)
         }
-        canvas = make_canvas(frame, face, lip_colour(chart), exposure(face))
+        canvas = make_canvas(frame, face, lip_colour(chart), light)
         return Fitting(photo, canvas, {region: predicted[role] for region, role in roles.items()}).at(strengths)
 
     @torch.inference_mode()
