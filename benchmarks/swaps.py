@@ -19,7 +19,7 @@ from rafswap import MakeupTransfer, RAFSwap, RAFSwapError
 def unit() -> float:
     """The seconds that one float32 product of two 2048×2048 matrices takes here."""
     matrix, times = torch.randn(2048, 2048), []
-    for _ in range(9):
+    for _ in range(3):
         began = time.perf_counter()
         torch.mm(matrix, matrix)
         times.append(time.perf_counter() - began)
@@ -47,14 +47,13 @@ def main() -> None:
         except RAFSwapError as error:
             tqdm.write(f"{row['name']}: {error}")
             continue
-        times[row["set"]].append(time.perf_counter() - began)
+        times[row["set"]].append((time.perf_counter() - began, unit()))  # a shared machine's speed drifts
         result.save(args.results / f"{row['name']}.png")
 
-    seconds = unit()
-    print(f"one unit: {seconds:.3f} s on {torch.get_num_threads()} threads")
     for name, calls in times.items():
-        median = statistics.median(calls)
-        print(f"{name}: median {median:.3f} s, {median / seconds:.2f} units; slowest {max(calls) / seconds:.2f} units")
+        seconds, one = map(statistics.median, zip(*calls, strict=True))
+        units = statistics.median(call / product for call, product in calls)
+        print(f"{name}: median {seconds:.3f} s, {units:.2f} units of {one:.3f} s on {torch.get_num_threads()} threads")
 
 
 if __name__ == "__main__":

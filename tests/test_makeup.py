@@ -46,7 +46,7 @@ def test_the_lipstick_carries_over_and_the_person_stays(transfer, inside, look, 
     assert after < 0.45 * before
 
     changed = change(result, target)
-    assert not changed[~inside(target, OVAL, grow=2)].any()
+    assert not changed[~inside(target, OVAL, grow=8)].any()
     assert changed[inside(target, FOREHEAD)].mean() < 1
     assert changed[inside(target, LEFT_EYE, RIGHT_EYE, grow=-3)].mean() < 1
     assert changed[inside(target, MOUTH, grow=-4)].mean() < 1

@@ -8,7 +8,7 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from rafswap.networks.coat import plain_gloss
+from rafswap.networks.coat import brightness, plain_gloss
 from rafswap.networks.fra import FRA
 from rafswap.networks.retouch import FLOOR
 
@@ -85,9 +85,9 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
         """Charts, as `makeup_inputs` makes them.
 
         The guide is a fine and a broad match of the two faces, the reference's dark lines, and the target's lids.
-        The shades are the lips' mean change and the lids' wanted mean colour.
+        The shades are the lips' mean change, the lids' wanted mean colour and the target's complexion.
         """
-        (fine, broad, ink, lids), (tint, lid_colour) = guide.split(3, 1), shades.split(3, 1)
+        (fine, broad, ink, lids), (tint, lid_colour, skin) = guide.split(3, 1), shades.split(3, 1)
         colour, look, parts = reference.split([3, 3, 2], 1)
         theirs = torch.cat([3 * opponent(colour - 0.5), 3 * opponent(look), parts], 1)
         ours = [3 * opponent(target[:, :3] - 0.5), target[:, 3:], opponent(fine), 2 * opponent(broad), places]
@@ -101,12 +101,21 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
 
         gains, wash, powder, lipstick, gloss, outline = self.to_maps(x).contiguous().split(MAPS, 1)
         powder = 0.15 * colours(powder) + sum(map(scaled, (fine, broad, ink), gains.split(2, 1)))
-        wanted = (lids.mean((2, 3), keepdim=True) * (lid_colour + FLOOR) + 1e-4).log()
-        for _ in range(2):  # a wash reaches only a part of the lids, so one coat falls short
-            reached = (lids * (target[:, :3] + FLOOR) * powder.exp()).mean((2, 3), keepdim=True)
-            powder = powder + scaled((wanted - (reached + 1e-4).log()).detach(), 2 * wash)
+        palest = brightness(skin) + 0.03 + 0.5 * F.avg_pool2d(brightness(look), 5, 1, 2).relu()
+        powder = washed(powder, 2 * wash, target[:, :3], lids, lid_colour, palest)
         gloss = plain_gloss(tint) + 0.5 * gloss
         return MakeupOutput(powder, torch.cat([tint + 0.15 * colours(lipstick), gloss], 1), 4 * outline)
+
+
+def washed(powder: Tensor, gains: Tensor, colour: Tensor, lids: Tensor, wanted: Tensor, palest: Tensor) -> Tensor:
+    """Add thin coats that take the lids to their wanted mean colour, and lighten nothing beyond `palest`."""
+    room = ((palest + FLOOR) / (brightness(colour) + FLOOR)).log().relu()
+    goal = (lids.mean((2, 3), keepdim=True) * (wanted + FLOOR) + 1e-4).log()
+    for _ in range(3):
+        reached = (lids * (colour + FLOOR) * powder.exp()).mean((2, 3), keepdim=True)
+        powder = powder + scaled((goal - (reached + 1e-4).log()).detach(), gains)
+        powder = powder - (brightness(powder) - room).relu()
+    return powder
 
 
 def scaled(change: Tensor, gains: Tensor) -> Tensor:

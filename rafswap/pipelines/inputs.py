@@ -52,6 +52,6 @@ def makeup_inputs(reference: Chart, target: Chart) -> dict[str, Tensor]:
         "reference_regions": makeup_regions(reference),
         "target_regions": makeup_regions(target),
         "guide": planes(*changes, ink, lids(target)),
-        "shades": torch.tensor(np.array([tint, wanted_lids(reference, target)])).view(6, 1, 1),
+        "shades": torch.tensor(np.array([tint, wanted_lids(reference, target), skin])).view(9, 1, 1),
         "places": planes(2 * zone.y, 4 * zone.x - 1.5, np.tanh(15 * zone.from_eye)),
     }
