@@ -38,7 +38,7 @@ from rafswap.training.recogniser import Recogniser, recogniser_crop
 INPUTS = ("reference", "target", "reference_regions", "target_regions", "guide", "shades", "places")
 
 
-class Portrait(NamedTuple):
+class Unfolded(NamedTuple):
     chart: Chart  # with the labelled parts, if there are any
     parsed: Array  # the parts as the reader sees them, which is all that the network gets
     labelled: bool
@@ -80,20 +80,20 @@ class MakeupRecipe(Recipe):
         channels_last(model)
         channels_last(recogniser)
 
-    def read_portrait(self, index: int) -> Portrait:
+    def read_portrait(self, index: int) -> Unfolded:
         whole, labelled = self.corpus[index], bool(self.corpus.parsed[index])
         frame, side = face_frame(whole.mesh), 2 * self.size
         face = cut_out(whole.pixels, frame, whole.mesh, look(self.reader, whole.pixels, frame)[1], side)
         parsed = unfold(face, self.size)
         chart = replace(parsed, parts=unfold(whole, self.size).parts) if labelled else parsed
-        return Portrait(replace(chart, colour=chart.colour.astype(np.float16)), parsed.parts, labelled)
+        return Unfolded(replace(chart, colour=chart.colour.astype(np.float16)), parsed.parts, labelled)
 
-    def draw(self, rng: Generator) -> Portrait:
+    def draw(self, rng: Generator) -> Unfolded:
         chart, parsed, labelled = self.portrait(int(rng.choice(len(self.odds), p=self.odds)))
         chart = other_skin(rng, chart)
         if rng.random() < 0.5:
             chart, parsed = chart.mirrored(), cv2.flip(parsed, 1)
-        return Portrait(chart, parsed, labelled)
+        return Unfolded(chart, parsed, labelled)
 
     def example(self, rng: Generator) -> Batch:
         giver = self.draw(rng)
