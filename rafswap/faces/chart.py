@@ -4,7 +4,7 @@ A pixel of a chart is the same spot on every face, whatever its pose and express
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -30,6 +30,14 @@ class Chart:
     def mask(self, *parts: Part) -> Array:
         return mask_of(self.parts, parts)
 
+    @cached_property
+    def complexion(self) -> Array:
+        """The forehead's colour, or that of the middle of the face where a fringe covers or shades the forehead."""
+        skin, zone = self.mask(Part.SKIN, Part.NOSE) + 1e-4, zones(len(self.parts))
+        uncovered = ramp((skin * zone.forehead).sum() / zone.forehead.sum(), 0.5, 0.9)
+        middle = (zone.x < 0.4) & (zone.y > -0.55) & (zone.y < 0) & (zone.from_eye > 0.12)
+        return mean_colour(self.colour, skin * self.facing * (uncovered * zone.forehead + np.float32(0.005) * middle))
+
     def mirrored(self) -> "Chart":
         return Chart(*(cv2.flip(image, 1) for image in (self.colour, self.parts, self.facing)))
 
@@ -46,6 +54,11 @@ class Zones:
     eyes: Array  # lids, brows and the skin around them
     cheeks: Array
     forehead: Array  # its middle, which makeup leaves alone
+
+
+def mean_colour(colour: Array, where: Array) -> Array:
+    """Not a matrix product: at this size one wakes BLAS's threads, which then spin beside PyTorch's."""
+    return np.array([(where * colour[..., channel]).sum() for channel in range(3)]) / (where.sum() + 1e-6)
 
 
 @cache

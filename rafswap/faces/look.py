@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from rafswap.arrays import Array
-from rafswap.faces.chart import Chart, zones
+from rafswap.faces.chart import Chart
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.parts import FACE, Part
@@ -12,19 +12,6 @@ from rafswap.networks.retouch import FLOOR
 
 LUMA = np.array([[0.3], [0.59], [0.11]], np.float32)
 BLACK, BRIGHTER = 0.15, 0.7  # darkening is a ratio above -BLACK; brightening is a difference, in units of BRIGHTER
-
-
-def mean_colour(colour: Array, where: Array) -> Array:
-    """Not a matrix product: at this size one wakes BLAS's threads, which then spin beside PyTorch's."""
-    return np.array([(where * colour[..., channel]).sum() for channel in range(3)]) / (where.sum() + 1e-6)
-
-
-def complexion(chart: Chart) -> Array:
-    """The forehead's colour, or that of the middle of the face where a fringe covers or shades the forehead."""
-    skin, zone = chart.mask(Part.SKIN, Part.NOSE) + 1e-4, zones(len(chart.parts))
-    uncovered = ramp((skin * zone.forehead).sum() / zone.forehead.sum(), 0.5, 0.9)
-    middle = (zone.x < 0.4) & (zone.y > -0.55) & (zone.y < 0) & (zone.from_eye > 0.12)
-    return mean_colour(chart.colour, skin * chart.facing * (uncovered * zone.forehead + np.float32(0.005) * middle))
 
 
 def tint(skin: Array, luma: Array) -> Array:
@@ -70,7 +57,7 @@ def local_looks(chart: Chart, where: Array, *sigmas: float) -> list[tuple[Array,
     It is the mean of both halves of the face, since makeup is symmetric and light and hair are not.
     """
     weight = (where * chart.facing)[..., None]
-    weighted = np.dstack([to_look(chart.colour, complexion(chart)) * weight, weight])
+    weighted = np.dstack([to_look(chart.colour, chart.complexion) * weight, weight])
     nearby = (blur(weighted + weighted[:, ::-1], sigma * len(where)) for sigma in sigmas)
     return [(near[..., :3] / (near[..., 3:] + 1e-4), ramp(near[..., 3:], 0.02, 0.2)) for near in nearby]
 

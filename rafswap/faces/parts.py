@@ -23,6 +23,7 @@ class Part(IntEnum):
 
 
 FACE = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS, Part.LIPS, Part.MOUTH]
+POWDERED = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS]  # the face without its lips and mouth
 REGIONS = [Part.LIPS, Part.NOSE, Part.BROWS, Part.EYES]  # FRA's, in the paper's order
 
 

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from rafswap.arrays import Array
-from rafswap.faces.chart import Chart, layout, zones
+from rafswap.faces.chart import Chart, layout, mean_colour, zones
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.look import LUMA, complexion, mean_colour, sheerness
+from rafswap.faces.look import LUMA, sheerness
 from rafswap.faces.mesh import LIPS, MOUTH, area
 from rafswap.faces.parts import FACE, Part
 
@@ -22,7 +22,7 @@ def lip_colour(chart: Chart) -> Array:
 
 def wanted_lips(reference: Chart, target: Chart) -> Array:
     """The reference's, a little nearer to the target's brightness. Lips far paler than their face look like chalk."""
-    theirs, ours = (complexion(chart) @ LUMA + 0.05 for chart in (reference, target))
+    theirs, ours = (chart.complexion @ LUMA + 0.05 for chart in (reference, target))
     lips = lip_colour(reference) * (ours / theirs) ** 0.15
     return (lips * (1 - 0.5 * (lips @ LUMA - ours).clip(0) / (lips @ LUMA + 0.01))).clip(0, 1)
 
@@ -52,7 +52,7 @@ def wanted_lids(reference: Chart, target: Chart) -> Array:
     """About as far from the target's complexion, in CIELAB, as the reference's lids are from its own."""
     shown = [lids(chart) for chart in (reference, target)]
     bare = mean_colour(target.colour, shown[1])
-    colours = [mean_colour(reference.colour, shown[0]), complexion(reference), complexion(target), bare]
+    colours = [mean_colour(reference.colour, shown[0]), reference.complexion, target.complexion, bare]
     worn, theirs, ours, own = cv2.cvtColor(np.array([colours], np.float32), cv2.COLOR_RGB2LAB)[0]
     wanted = np.array([[[lid_lightness(worn[0], theirs[0], ours[0]), *lid_hue(worn, theirs, ours, own)]]], np.float32)
     sure = ramp(min(mask.mean() for mask in shown) / zones(len(target.parts)).lids.mean(), 0.15, 0.35)

@@ -91,7 +91,7 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
         colour, look, parts = reference.split([3, 3, 2], 1)
         theirs = torch.cat([3 * opponent(colour - 0.5), 3 * opponent(look), parts], 1)
         ours = [3 * opponent(target[:, :3] - 0.5), target[:, 3:], opponent(fine), 2 * opponent(broad), places]
-        *skips, x = self.target_encoder(torch.cat([*ours, 3 * look.mean(1, True), ink.mean(1, True)], 1))
+        *skips, x = self.target_encoder(torch.cat([*ours, 3 * brightness(look), brightness(ink)], 1))
 
         (made_up,) = self.fra([self.reference_encoder(theirs)[-1]], [x], reference_regions, target_regions)
         scale, shift = self.modulation(made_up).chunk(2, 1)
@@ -120,7 +120,7 @@ def washed(powder: Tensor, gains: Tensor, colour: Tensor, lids: Tensor, wanted: 
 
 def scaled(change: Tensor, gains: Tensor) -> Tensor:
     """Give a change's brightness and its hue each a gain of its own."""
-    shade = change.mean(1, keepdim=True)
+    shade = brightness(change)
     return (0.25 + 0.5 * gains[:, :1]) * shade + (0.25 + 0.5 * gains[:, 1:]) * (change - shade)
 
 

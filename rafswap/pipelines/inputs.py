@@ -9,8 +9,8 @@ from rafswap.faces.chart import Chart, zones
 from rafswap.faces.face import Face
 from rafswap.faces.filters import ramp
 from rafswap.faces.guide import Guide
-from rafswap.faces.look import LUMA, better_half, carried, change_between, complexion, from_look, local_looks
-from rafswap.faces.parts import FACE, REGIONS, Part
+from rafswap.faces.look import LUMA, better_half, carried, change_between, from_look, local_looks
+from rafswap.faces.parts import FACE, POWDERED, REGIONS, Part
 from rafswap.faces.shades import lids, lip_colour, wanted_lids, wanted_lips
 
 
@@ -32,11 +32,8 @@ def makeup_regions(chart: Chart) -> Tensor:
 
 def makeup_inputs(reference: Chart, target: Chart) -> dict[str, Tensor]:
     """One pair's arguments for `MakeupNetwork`, without the batch dimension."""
-    zone, their_skin, skin = zones(len(target.parts)), complexion(reference), complexion(target)
-    theirs, ours = (
-        ramp(zone.from_eye, -0.004, 0.006) * (chart.mask(*FACE) - chart.mask(Part.LIPS, Part.MOUTH))
-        for chart in (reference, target)
-    )
+    zone, their_skin, skin = zones(len(target.parts)), reference.complexion, target.complexion
+    theirs, ours = (ramp(zone.from_eye, -0.004, 0.006) * chart.mask(*POWDERED) for chart in (reference, target))
     wanted, own = local_looks(reference, theirs, 0.008, 0.025), local_looks(target, ours, 0.008, 0.025)
     changes = [
         sure * known * change_between(from_look(has, skin), carried(wants, their_skin, skin))

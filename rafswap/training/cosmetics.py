@@ -9,9 +9,9 @@ from numpy.random import Generator
 from rafswap.arrays import Array, planes
 from rafswap.faces.chart import Chart, Zones, zones
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.look import LUMA, carried, change_between, complexion
+from rafswap.faces.look import LUMA, carried, change_between
 from rafswap.faces.mesh import LEFT_EYE, mean_face
-from rafswap.faces.parts import FACE, Part
+from rafswap.faces.parts import POWDERED, Part
 from rafswap.faces.shades import lip_colour
 from rafswap.networks.coat import coat, plain_gloss
 from rafswap.networks.retouch import FLOOR
@@ -40,7 +40,7 @@ def recoloured(colour: Array, change: Array) -> Array:
 
 def bare_skin(chart: Chart) -> Array:
     """Where powder and liner can lie: on the face, and neither in the eyes nor at the mouth."""
-    face = chart.mask(*FACE) - chart.mask(Part.LIPS, Part.MOUTH)
+    face = chart.mask(*POWDERED)
     opening = ramp(zones(len(face)).from_eye, 0.006, -0.006)
     return blur(face, len(face) / 200) * (1 - opening * blur(chart.mask(Part.EYES), len(face) / 200))
 
@@ -130,9 +130,9 @@ def lipstick_on(chart: Chart, shade: Array) -> Array:
 
 def paint(chart: Chart, cosmetics: Cosmetics, first_on: Chart | None = None) -> Chart:
     """`first_on` is the face from which the makeup is copied."""
-    skin, cover = complexion(chart), bare_skin(chart)[..., None]
+    skin, cover = chart.complexion, bare_skin(chart)[..., None]
     brows = blur(chart.mask(Part.BROWS), len(cover) / 100)[..., None]
-    change = change_between(skin, carried(cosmetics.powder, complexion(first_on or chart), skin)) * (1 - 0.7 * brows)
+    change = change_between(skin, carried(cosmetics.powder, (first_on or chart).complexion, skin)) * (1 - 0.7 * brows)
     hairs = ramp(chart.colour @ LUMA / (skin @ LUMA + 0.01), 1.1, 0.6)
     colour = recoloured(chart.colour, cover * (change - cosmetics.brows * brows * hairs))
     inked = np.minimum(change_between(blur(colour, len(cover) / 128), cosmetics.ink), 0.3)

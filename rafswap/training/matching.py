@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from rafswap.arrays import Array
-from rafswap.faces.chart import Chart, zones
+from rafswap.faces.chart import Chart, mean_colour, zones
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.look import LUMA, carried, change_between, complexion, from_look, local_looks, mean_colour, to_look
+from rafswap.faces.look import LUMA, carried, change_between, from_look, local_looks, to_look
 from rafswap.faces.parts import Part
 from rafswap.faces.shades import lids, lip_colour, wanted_lids, wanted_lips
 from rafswap.training.cosmetics import ROSE, bare_skin, lips_of, lipstick_on, recoloured
@@ -21,13 +21,13 @@ def towards(has: Array, wants: Array, theirs: Array, skin: Array) -> Array:
 
 def eyes_change(reference: Chart, target: Chart) -> Array:
     """Close to the lashes the match is fine, for liner. Further out it is broad, and leaves creases behind."""
-    zone, skin = zones(len(target.parts)), complexion(target)
+    zone, skin = zones(len(target.parts)), target.complexion
     around = [bare_skin(chart) * ramp(blur(chart.mask(Part.BROWS), 1.5), 0.3, 0.05) for chart in (reference, target)]
     fine = ramp(zone.from_eye, 0.07, 0.025)[..., None]
     change = np.zeros_like(target.colour)
     theirs, ours = local_looks(reference, around[0], 0.009, 0.03), local_looks(target, around[1], 0.009, 0.03)
     for share, (wants, sure), (has, known) in zip((fine, 1 - fine), theirs, ours, strict=True):
-        change += share * sure * known * towards(has, wants, complexion(reference), skin)
+        change += share * sure * known * towards(has, wants, reference.complexion, skin)
 
     # Under the eye and beside the nose, a difference is mostly bags and sockets, and those belong to the person.
     cover = ramp(zone.from_eye / (0.08 + 0.11 * ramp(zone.y, -0.3, -0.42)), 1.15, 0.6) * zone.eyes
@@ -41,17 +41,17 @@ def brows_change(reference: Chart, target: Chart) -> Array:
     if min(mask.mean() for mask in brows) < 0.005:
         return np.zeros(3, np.float32)
     wants, has = (
-        to_look(mean_colour(chart.colour, mask), complexion(chart))
+        to_look(mean_colour(chart.colour, mask), chart.complexion)
         for chart, mask in zip((reference, target), brows, strict=True)
     )
-    return 0.6 * towards(has, wants, complexion(reference), complexion(target))
+    return 0.6 * towards(has, wants, reference.complexion, target.complexion)
 
 
 def blush_change(reference: Chart, target: Chart) -> Array:
     """As much rose as the reference's cheeks have more than the target's."""
     (wants, sure), (has, known) = (local_looks(chart, chart.mask(Part.SKIN), 0.04)[0] for chart in (reference, target))
     redness = ((wants - has) @ np.array([1, -1, 0], np.float32))[..., None] / (ROSE[0] - ROSE[1])
-    zone, skin = zones(len(target.parts)), complexion(target)
+    zone, skin = zones(len(target.parts)), target.complexion
     apples = zone.cheeks * ramp(zone.x, 0.25, 0.42) * ramp(zone.y, 0.3, 0.1)
     return change_between(skin, from_look(ROSE * (redness - 0.15).clip(0, 1) * sure * known * apples[..., None], skin))
 
@@ -91,7 +91,7 @@ def with_lids(reference: Chart, target: Chart) -> Chart:
     cover = ramp(zone.from_eye, 0.19, 0.06) * ramp(zone.y, -0.29, -0.38) * ramp(zone.x, 0.68, 0.52)
     cover *= ramp(zone.x, 0.08, 0.2) * ramp(zone.from_eye, -0.015, 0.02) * bare_skin(target)
     cover = (cover * (1 - 0.6 * blur(target.mask(Part.BROWS), 0.01 * len(cover))))[..., None]
-    skin = complexion(target) @ LUMA + 0.01
+    skin = target.complexion @ LUMA + 0.01
     cover *= 0.2 + 0.8 * ramp(colour @ LUMA / skin, 0.1, 0.35)  # lashes and liner stay black
     for _ in range(2):
         change = change_between(mean_colour(colour, lids(target)), goal)
