@@ -1,6 +1,7 @@
 """The `rafswap` command. Each subcommand imports what it needs, so that help and usage errors come at once."""
 
 import argparse
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -37,9 +38,17 @@ def makeup(args: argparse.Namespace) -> None:
 def demo(args: argparse.Namespace) -> None:
     from rafswap.demo import build, launch
 
-    swapper = rafswap.RAFSwap.from_pretrained(args.model, detector=args.detector, device=args.device)
+    name = args.model or os.environ.get("RAFSWAP_MODEL") or None
+    swapper = rafswap.RAFSwap.from_pretrained(name, detector=args.detector, device=args.device)
     transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, detector=args.detector, device=args.device)
     launch(build(swapper, transfer), args.host, args.port)
+
+
+def convert(args: argparse.Namespace) -> None:
+    from rafswap import convert
+
+    convert.convert(args.checkpoint, args.output)
+    print(args.output)
 
 
 def train(args: argparse.Namespace) -> None:
@@ -122,6 +131,11 @@ def make_parser() -> argparse.ArgumentParser:
     for command in (swapping, painting, serving):
         add_model_options(command)
         command.add_argument("--detector", help="an SCRFD .onnx file, or an insightface pack such as buffalo_l")
+
+    converting = commands.add_parser("convert", help="turn the authors' checkpoint into a model folder")
+    converting.add_argument("checkpoint", type=path, help="the file that the paper's authors released")
+    converting.add_argument("-o", "--output", type=path, required=True, help="a new or empty folder")
+    converting.set_defaults(run=convert)
 
     training = commands.add_parser("train", help="label pictures and train the models")
     training.set_defaults(run=train)

@@ -6,10 +6,13 @@ falls back on pickles.
 
 import json
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
@@ -21,6 +24,7 @@ from rafswap.errors import ModelError
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("weights") / "lite"
 BUNDLED_MAKEUP = BUNDLED.with_name("makeup")
+PAPER = Path(__file__).with_name("configs") / "paper"  # no weights
 INDEX, CARD, DETECTOR = "model_index.json", "README.md", "detector/scrfd.onnx"
 CONFIG, WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
 
@@ -89,19 +93,41 @@ def write_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
     (folder / INDEX).write_text(json.dumps(index_of(pipeline, parts), indent=2) + "\n")
 
 
-def build_part(kind: type[Part], folder: Path) -> Part:
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """A place to write a model, from which it moves into a new or empty folder once it is whole."""
+    partial, was_there = folder / ".partial", folder.exists()
+    if was_there and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise ModelError(f"{folder} exists and is not an empty folder. Give a new one.")
+    try:
+        shutil.rmtree(partial, ignore_errors=True)  # a killed run's
+        partial.mkdir(parents=True)
+        yield partial
+        for path in sorted(partial.iterdir(), key=lambda path: path.name == INDEX):
+            path.rename(folder / path.name)
+    except (OSError, SafetensorError) as error:
+        raise ModelError(f"Could not write {folder}: {error}. Choose another folder, or free some space.") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        if not was_there:
+            with suppress(OSError):
+                folder.rmdir()  # only if it is empty
+
+
+def build_part(kind: type[Part], folder: Path, **changes: Any) -> Part:
     """An untrained part, sized by the folder's config."""
     config = {key: value for key, value in read_json(folder / CONFIG).items() if not key.startswith("_")}
     try:
-        return kind(**config)
+        return kind(**config | changes)
     except (TypeError, ValueError, AttributeError, IndexError, RuntimeError) as error:
         raise ModelError(f"{folder / CONFIG} does not describe a {kind.__name__}: {error}.") from error
 
 
 def load_part(kind: type[Part], folder: Path) -> Part:
-    part = build_part(kind, folder)
+    with torch.device("meta"):  # drawing 300 million random numbers would take seconds
+        part = build_part(kind, folder)
     try:
-        part.load_state_dict(load_file(folder / WEIGHTS))
+        part.to_empty(device="cpu").load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / WEIGHTS} is missing or damaged. Fetch or save the model again.") from error
     except RuntimeError as error:

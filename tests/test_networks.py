@@ -6,7 +6,6 @@ from rafswap.faces.guide import make_guide
 from rafswap.networks.fra import RegionProjector, RegionTokenizer
 from rafswap.networks.retouch import from_log
 from rafswap.networks.stylegan2 import StyledConv, act
-from rafswap.photos import read_photo
 
 
 def random_inputs(batch):
@@ -69,18 +68,18 @@ def test_styled_conv_equals_modulating_the_weight():
     [
         "encoder.stem",
         "fusion.fra.tokenizers.0",
-        "fusion.fra.transformer",
+        "fusion.fra.transformer.0.merge",
         "fusion.fra.projectors.1.value",
-        "fusion.sfa",
+        "fusion.sfa.mlp",
         "fusion.style_heads.4",
         "generator.conv",
         "mask_predictor.bottlenecks.2",
     ],
 )
 def test_each_part_of_the_bundled_network_affects_the_result(model, source, target, part):
-    faces = [model.find_face(read_photo(path, "photo"))[1] for path in (source, target)]
-    guide = make_guide(*faces)
-    raw, mask = model.generate(*faces, guide)
+    giver, taker = model.analyse({"source": source, "target": target})
+    guide = make_guide(giver.face, taker.face)
+    raw, mask = model.generate(model.read(giver), taker.face, guide)
     with model.network.get_submodule(part).register_forward_hook(lambda _, __, output: 0 * output):
-        other_raw, other_mask = model.generate(*faces, guide)
+        other_raw, other_mask = model.generate(model.read(giver), taker.face, guide)
     assert max(abs(raw.astype(int) - other_raw).max(), 255 * abs(mask - other_mask).max()) >= 2

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from rafswap.arrays import Array, to_tensor
-from rafswap.faces.align import Frame, face_frame, head_frame
+from rafswap.faces.align import Frame, face_frame, head_frame, resample
 from rafswap.faces.detect import Detector
 from rafswap.faces.face import Face
-from rafswap.faces.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, mirror
+from rafswap.faces.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, five_points, mirror
 from rafswap.faces.parts import FACE, Part
 from rafswap.networks.reader import FaceReader
 
@@ -45,6 +45,15 @@ def cut_out(pixels: Array, frame: Frame, mesh: Array, scores: Array, size: int) 
     corners = frame.to_crop(np.array([[0, 0], [width, 0], [width, height], [0, height]]), size)
     reach = area(corners, size, [0, 1, 2, 3]).astype(np.uint8)
     return Face(frame.crop(pixels, size, cv2.INTER_CUBIC), frame.to_crop(mesh, size), parts_at(scores, size) * reach)
+
+
+def whole_head(pixels: Array, frame: Frame, face: Face, size: int) -> tuple[Frame, Face]:
+    """A face that was read in `frame`, framed again as FFHQ's and CelebA-HQ's are."""
+    mesh = frame.to_photo(face.mesh, len(face.parts))
+    head = head_frame(five_points(mesh))
+    across = head.matrix(size) @ np.linalg.inv(frame.matrix(len(face.parts)))
+    parts = resample(face.parts, across, (size, size), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+    return head, Face(head.crop(pixels, size, cv2.INTER_CUBIC), head.to_crop(mesh, size), parts)
 
 
 class Reading(NamedTuple):

@@ -25,6 +25,12 @@ class Part(IntEnum):
 FACE = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS, Part.LIPS, Part.MOUTH]
 POWDERED = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS]  # the face without its lips and mouth
 REGIONS = [Part.LIPS, Part.NOSE, Part.BROWS, Part.EYES]  # FRA's, in the paper's order
+REGION_COLOURS = dict(zip(REGIONS, [(220, 38, 127), (255, 176, 0), (0, 158, 115), (60, 130, 255)], strict=True))
+
+
+def regions_of(parse: Array) -> Array:
+    """FRA's masks: 4, H, W."""
+    return np.stack([parse == region for region in REGIONS]).astype(np.float32)
 
 
 def mask_of(parse: Array, parts: Iterable[Part]) -> Array:

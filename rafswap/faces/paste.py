@@ -5,6 +5,13 @@ import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame, resample, translation
+from rafswap.faces.filters import ramp
+
+
+def paper_mask(mask: Array, size: int) -> Array:
+    """FMP's mask dilated as the authors do, and enlarged. It fades at the crop's edge, which would show in a photo."""
+    fade = ramp(np.abs(np.linspace(-1, 1, len(mask), dtype=np.float32)), 1, 0.94)
+    return cv2.resize(cv2.dilate(mask, np.ones((3, 3))) * fade * fade[:, None], (size, size))
 
 
 def paste(photo: Array, frame: Frame, face: Array, mask: Array) -> tuple[Array, Array]:

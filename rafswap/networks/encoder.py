@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from rafswap.networks.resnet import conv_norm
+from rafswap.networks.shortcuts import Conv3x3, may_shortcut
 
 
 class SqueezeExcite(nn.Module):
@@ -22,12 +24,14 @@ class SqueezeExcite(nn.Module):
 class ResidualUnit(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
-        self.shortcut = nn.MaxPool2d(1, stride) if inputs == outputs else conv_norm(inputs, outputs, 1, stride)
+        subsample = nn.MaxPool2d(1, stride) if stride > 1 else nn.Identity()
+        self.shortcut = subsample if inputs == outputs else conv_norm(inputs, outputs, 1, stride)
         self.residual = nn.Sequential(
             nn.BatchNorm2d(inputs),
-            nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+            Conv3x3(inputs, outputs, bias=False),
             nn.PReLU(outputs),
-            *conv_norm(outputs, outputs, 3, stride),
+            Conv3x3(outputs, outputs, stride, bias=False),
+            nn.BatchNorm2d(outputs),
             SqueezeExcite(outputs),
         )
 
@@ -49,5 +53,6 @@ class HierarchicalEncoder(ModelMixin, ConfigMixin):
 
     def forward(self, faces: Tensor) -> list[Tensor]:
         """Features at a quarter, an eighth and a sixteenth of the size."""
-        x = self.stem(faces)
-        return [x := stage(x) for stage in self.stages][-3:]
+        singly = not self.training and may_shortcut(faces)  # two faces' largest maps would need fresh memory
+        x = torch.cat([self.stages[0](self.stem(some)) for some in (faces.split(1) if singly else [faces])])
+        return [x, *[x := stage(x) for stage in self.stages[1:]]][-3:]

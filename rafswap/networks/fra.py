@@ -7,69 +7,121 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def regions_for(features: Tensor, regions: Tensor) -> Tensor:
-    """The share of each feature's cell that each region covers: B, regions, pixels."""
-    return F.adaptive_avg_pool2d(regions, (features.shape[2], features.shape[3])).flatten(2)
+def regions_for(features: Tensor, regions: Tensor, sampling: str) -> Tensor:
+    """The regions at the features' size: B, regions, pixels."""
+    return F.interpolate(regions, features.shape[2:], mode=sampling).flatten(2)
+
+
+def attend(query: Tensor, key: Tensor) -> Tensor:
+    """How much each query takes from each key (eq. 2)."""
+    return (query / query.shape[-1] ** 0.5 @ key.mT).softmax(-1)
 
 
 class RegionTokenizer(nn.Module):
     """Pool a feature map into one token for each facial region (eq. 1)."""
 
-    def __init__(self, channels: int, width: int) -> None:
+    def __init__(self, channels: int, width: int, sampling: str = "area") -> None:
         super().__init__()
+        self.sampling = sampling
         self.embed = nn.Linear(channels, width)
 
     def forward(self, features: Tensor, regions: Tensor) -> Tensor:
-        regions = regions_for(features, regions)
+        regions = regions_for(features, regions, self.sampling)
         area = regions.sum(-1, keepdim=True).clamp_min(1e-3)  # a hidden region pools to zero
-        return self.embed(regions @ features.flatten(2).mT / area)
+        return self.embed(regions / area @ features.flatten(2).mT)
 
 
 class TransformerLayer(nn.Module):
     """Let the tokens of all regions and scales inform one another (eq. 2 to 4)."""
 
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int, qkv_bias: bool = False) -> None:
         super().__init__()
         self.heads = heads
         self.norm = nn.LayerNorm(width)
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
+        self.qkv = nn.Linear(width, 3 * width, qkv_bias)
         self.merge = nn.Linear(width, width)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU("tanh"), nn.Linear(hidden, width)
         )
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         query, key, value = self.qkv(self.norm(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value)  # B, heads, tokens, width / heads
-        tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
-        return tokens + self.feed_forward(tokens)
+        attention = attend(query, key)  # B, heads, tokens, tokens
+        tokens = tokens + self.merge((attention @ value).transpose(1, 2).flatten(2))
+        return tokens + self.feed_forward(tokens), attention
+
+
+class NonLocalLayer(nn.Module):
+    """Table 5's rival of the transformer (Wang et al. 2018): one head at half the width, no norm and no FFN."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.qkv = nn.Linear(width, 3 * (width // 2))
+        self.merge = nn.Linear(width // 2, width)
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        query, key, value = self.qkv(tokens).chunk(3, -1)
+        attention = attend(query, key)
+        return tokens + self.merge(attention @ value), attention[:, None]
 
 
 class RegionProjector(nn.Module):
     """Let each pixel in the target's regions take what it needs from the tokens (eq. 5)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, sampling: str = "area", bias: bool = True, query_gain: float = 1) -> None:
         super().__init__()
-        self.query, self.key, self.value = (nn.Linear(width, width) for _ in range(3))
+        self.sampling, self.gain = sampling, query_gain
+        self.query, self.key = (nn.Linear(width, width, bias) for _ in range(2))
+        self.value = nn.Linear(width, width)
 
     def forward(self, features: Tensor, regions: Tensor, tokens: Tensor) -> Tensor:
-        inside = regions_for(features, regions).sum(1)[..., None]  # B, pixels, 1
-        query = self.query(features.flatten(2).mT * inside)
-        taken = F.scaled_dot_product_attention(query, self.key(tokens), self.value(tokens))
-        return features + (taken * inside).mT.reshape(features.shape)
+        taken = self.shares(features, regions, tokens).mT @ self.value(tokens)
+        return features + taken.mT.reshape(features.shape)
+
+    def shares(self, features: Tensor, regions: Tensor, tokens: Tensor) -> Tensor:
+        """How much each pixel takes of each token: B, tokens, pixels."""
+        cover = regions_for(features, regions, self.sampling).sum(1, keepdim=True)  # B, 1, pixels
+        keys = self.key(tokens) / tokens.shape[-1] ** 0.5
+        # The query's layer is applied to the four keys, which gives the same scores as applying it to every pixel.
+        scores = keys @ self.query.weight @ features.flatten(2) * (self.gain * cover)  # B, tokens, pixels
+        if self.query.bias is not None:
+            scores = scores + keys @ self.query.bias[:, None]
+        return scores.softmax(1) * cover.clamp_max(1)
 
 
 class FRA(nn.Module):
-    def __init__(self, channels: Sequence[int], width: int, layers: int, heads: int, hidden: int) -> None:
+    def __init__(
+        self,
+        channels: Sequence[int],
+        width: int,
+        layers: int,
+        heads: int,
+        hidden: int,
+        *,
+        non_local: bool = False,
+        sampling: str = "area",
+        qkv_bias: bool = False,
+        projector_bias: bool = True,
+        query_gain: float = 1,
+    ) -> None:
         super().__init__()
-        self.tokenizers = nn.ModuleList(RegionTokenizer(count, width) for count in channels)
-        self.transformer = nn.Sequential(*(TransformerLayer(width, heads, hidden) for _ in range(layers)))
-        self.projectors = nn.ModuleList(RegionProjector(width) for _ in channels)
+        self.tokenizers = nn.ModuleList(RegionTokenizer(count, width, sampling) for count in channels)
+        self.transformer = nn.ModuleList(
+            NonLocalLayer(width) if non_local else TransformerLayer(width, heads, hidden, qkv_bias)
+            for _ in range(layers)
+        )
+        self.projectors = nn.ModuleList(RegionProjector(width, sampling, projector_bias, query_gain) for _ in channels)
 
-    def forward(
-        self, source: list[Tensor], target: list[Tensor], source_regions: Tensor, target_regions: Tensor
-    ) -> list[Tensor]:
-        tokens = [tokenize(x, source_regions) for tokenize, x in zip(self.tokenizers, source, strict=True)]
-        mixed = self.transformer(torch.cat(tokens, 1)).chunk(len(tokens), 1)  # for each scale: B, regions, width
-        scales = zip(self.projectors, target, mixed, strict=True)
-        return [project(x, target_regions, own) for project, x, own in scales]
+    def read(self, source: list[Tensor], regions: Tensor) -> tuple[Tensor, Tensor]:
+        """The source's mixed tokens (B, scales × regions, width), and their attention (B, layers, heads, ...)."""
+        tokens = torch.cat([tokenize(x, regions) for tokenize, x in zip(self.tokenizers, source, strict=True)], 1)
+        attentions = []
+        for layer in self.transformer:
+            tokens, attention = layer(tokens)
+            attentions.append(attention)
+        batch, count, _ = tokens.shape
+        return tokens, torch.stack(attentions, 1) if attentions else tokens.new_empty(batch, 0, 0, count, count)
+
+    def forward(self, tokens: Tensor, target: list[Tensor], regions: Tensor) -> list[Tensor]:
+        scales = zip(self.projectors, target, tokens.chunk(len(target), 1), strict=True)
+        return [project(x, regions, own) for project, x, own in scales]

@@ -1,16 +1,20 @@
-"""A StyleGAN2 skip generator that starts from the features of a guide, in place of a learned constant."""
+"""A StyleGAN2 skip generator, which starts from its learned constant or from the features of a guide."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from rafswap.networks.retouch import MAPS
+from rafswap.networks.shortcuts import may_shortcut, room
 from rafswap.networks.stylegan2 import EqualisedConv, StyledConv, ToImage, act, upsample
 
+BAND = 88  # rows
 GUIDE_CHANNELS = 8  # the face, the base, the share and the support
+BlockOutput = tuple[Tensor, dict[int, Tensor]]  # what it adds to the image, and its layers 0 and 1 if they are kept
 
 
 class GuideEncoder(nn.Module):
@@ -41,34 +45,63 @@ class Block(nn.Module):
         self.conv = StyledConv(width, width, style, size)
         self.to_image = ToImage(width, outputs, style)
 
-    def forward(self, x: Tensor, image: Tensor, styles: Tensor, guide: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.conv(self.up(x, styles[:, 0]) + guide, styles[:, 1])
-        return x, upsample(image) + self.to_image(x, styles[:, 2])
+    def forward(self, x: Tensor, styles: Tensor, guide: Tensor | None, kept: Collection[int]) -> BlockOutput:
+        if guide is None and len(x) == 1 and x.shape[2] >= BAND and may_shortcut(x, styles, self.up.weight):
+            return self.in_bands(x, styles, kept)
+        first = self.up(x, styles[:, 0])
+        second = self.conv(first if guide is None else first + guide, styles[:, 1])
+        return self.to_image(second, styles[:, 2]), {layer: (first, second)[layer] for layer in kept}
+
+    def in_bands(self, x: Tensor, styles: Tensor, kept: Collection[int]) -> BlockOutput:
+        """The same, a few rows at a time: fresh memory for a whole 1024 px map costs as much as convolving it."""
+        up, conv, size = self.up.for_bands(styles[:, 0]), self.conv.for_bands(styles[:, 1]), 2 * x.shape[2]
+        details, layers = [], {layer: room(1, size, size, len(self.conv.weight)).movedim(-1, 1) for layer in kept}
+        for top in range(0, size, BAND):
+            wide, near = max(top - 4, 0), max(top - 2, 0)  # each layer spoils up to two rows at a cut edge
+            first = up(x[:, :, wide // 2 : (top + BAND + 4) // 2], wide)[:, :, near - wide : top + BAND + 2 - wide]
+            bands = [y[:, :, top - near : top - near + BAND] for y in (first, conv(first, near))]
+            details.append(self.to_image(bands[1], styles[:, 2]))
+            for layer, whole in layers.items():
+                whole[:, :, top : top + BAND] = bands[layer]
+        return torch.cat(details, 2), layers
 
 
 class Generator(ModelMixin, ConfigMixin):
-    """`widths` gives the channels at the size `start` and after each doubling. The guide is twice the last size."""
+    """`widths` gives the channels at the size `start` and after each doubling.
+
+    A `guided` one takes a guide of twice its last size, and gives the maps that `retouch` applies to it. The other
+    kind is StyleGAN2 as published, and paints the picture.
+    """
 
     @register_to_config
-    def __init__(self, start: int = 8, widths: Sequence[int] = (96, 64, 48, 32), style: int = 48) -> None:
+    def __init__(
+        self, start: int = 8, widths: Sequence[int] = (96, 64, 48, 32), style: int = 48, guided: bool = True
+    ) -> None:
         super().__init__()
-        self.guide = GuideEncoder(widths, style, scales=3)
+        outputs = MAPS if guided else 3
+        self.guide = GuideEncoder(widths, style, scales=3) if guided else None
+        self.constant = None if guided else nn.Parameter(torch.randn(1, widths[0], start, start))
         self.conv = StyledConv(widths[0], widths[0], style, start)
-        self.to_image = ToImage(widths[0], MAPS, style)
+        self.to_image = ToImage(widths[0], outputs, style)
         self.blocks = nn.ModuleList(
-            Block(inputs, width, style, start << level, MAPS)
+            Block(inputs, width, style, start << level, outputs)
             for level, (inputs, width) in enumerate(pairwise(widths), start=1)
         )
         for layer in self.modules():
-            if isinstance(layer, ToImage):
+            if guided and isinstance(layer, ToImage):
                 nn.init.zeros_(layer.weight)  # training starts from the guide as it is
 
-    def forward(self, styles: Tensor, guide: Tensor, fused: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """The maps that `retouch` applies, and each block's features."""
-        start, *skips = self.guide(guide, fused)
+    def forward(
+        self, styles: Tensor, taps: Collection[int], guide: Tensor | None, fused: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The image, and the features of the blocks' layers whose numbers are in `taps`."""
+        start, *skips = self.guide(guide, fused) if self.guide else [self.constant, *[None] * len(self.blocks)]
         x = self.conv(start, styles[:, 0])
         image, features = self.to_image(x, styles[:, 1]), []
         for index, (block, skip) in enumerate(zip(self.blocks, skips, strict=True)):
-            x, image = block(x, image, styles[:, 2 * index + 1 : 2 * index + 4], skip)
-            features.append(x)
-        return 0.25 * image, features
+            tapped = [layer for layer in (0, 1) if 2 * index + layer in taps]
+            kept = tapped if block is self.blocks[-1] else {*tapped, 1}  # the next block needs layer 1
+            detail, layers = block(x, styles[:, 2 * index + 1 : 2 * index + 4], skip, kept)
+            image, x = detail.add_(upsample(image)), layers.get(1)
+            features += [layers[layer] for layer in tapped]
+        return image, features

@@ -93,7 +93,8 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
         ours = [3 * opponent(target[:, :3] - 0.5), target[:, 3:], opponent(fine), 2 * opponent(broad), places]
         *skips, x = self.target_encoder(torch.cat([*ours, 3 * brightness(look), brightness(ink)], 1))
 
-        (made_up,) = self.fra([self.reference_encoder(theirs)[-1]], [x], reference_regions, target_regions)
+        tokens, _ = self.fra.read(self.reference_encoder(theirs)[-1:], reference_regions)
+        (made_up,) = self.fra(tokens, [x], target_regions)
         scale, shift = self.modulation(made_up).chunk(2, 1)
         x = self.blocks(x * (1 + scale) + shift)
         for narrow, skip in zip(self.doublings, reversed(skips), strict=True):

@@ -1,10 +1,13 @@
 """The layers of StyleGAN2's synthesis network (Karras et al. 2020), in plain PyTorch."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from rafswap.networks.shortcuts import convolve
 
 
 class Equalised(nn.Module):
@@ -37,7 +40,8 @@ class EqualisedConv(Equalised):
 
 
 def act(x: Tensor) -> Tensor:
-    return F.leaky_relu(x, 0.2) * math.sqrt(2)
+    """Works in place."""
+    return F.leaky_relu_(x.mul_(math.sqrt(2)), 0.2)
 
 
 def low_pass(x: Tensor) -> Tensor:
@@ -47,7 +51,8 @@ def low_pass(x: Tensor) -> Tensor:
 
 
 def upsample(x: Tensor) -> Tensor:
-    return F.conv_transpose2d(x, low_pass(x), stride=2, padding=1, groups=x.shape[1])
+    """Zeros between the pixels and then `low_pass` are a bilinear doubling, with black beyond the edge."""
+    return F.interpolate(F.pad(x, (1, 1, 1, 1)), scale_factor=2, mode="bilinear")[:, :, 2:-2, 2:-2]
 
 
 class StyledConv(Equalised):
@@ -63,16 +68,36 @@ class StyledConv(Equalised):
         self.register_buffer("noise", torch.randn(1, 1, size, size))
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
-        weight, gain = self.scaled(), self.modulation(style)  # O, I, 3, 3 and B, I
-        x = x * gain[..., None, None]
-        if self.up:
-            x = F.conv_transpose2d(x, weight.transpose(0, 1), stride=2)
-            x = F.conv2d(x, low_pass(x), padding=1, groups=x.shape[1])
-        else:
-            x = F.conv2d(x, weight, padding=1)
-        demodulation = (gain.float().square() @ weight.float().square().sum((2, 3)).T + 1e-8).rsqrt()  # B, O
-        offset = self.noise_gain * self.noise + self.bias[:, None, None]
-        return act(x * demodulation[..., None, None].to(x.dtype) + offset)
+        weight, gain, demodulation = self.modulate(style)
+        largest = gain.detach().abs().amax(1, keepdim=True).clamp_min(1)  # half precision must not overflow
+        x = self.filter(x * (gain / largest).to(x.dtype)[..., None, None], weight)
+        x = x.mul_((largest * demodulation)[..., None, None]).add_(self.noise_gain * self.noise)
+        return act(x.add_(self.bias[:, None, None]))
+
+    def modulate(self, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weight (O, I, 3, 3), and in float32 the gains of its inputs (B, I) and outputs (B, O)."""
+        weight, gain = self.scaled(), self.modulation(style).float()
+        with torch.autocast(style.device.type, enabled=False):
+            power = gain.square().repeat_interleave(9, 1) @ weight.float().square().flatten(1).T
+        return weight, gain, (power + 1e-8).rsqrt()
+
+    def for_bands(self, style: Tensor) -> Callable[[Tensor, int], Tensor]:
+        """The layer for one style, with all gains in its filter. It takes some rows, and its output's first row."""
+        weight, gain, demodulation = self.modulate(style)
+        weight = weight * (math.sqrt(2) * demodulation.T * gain)[..., None, None]
+        bias, noise = math.sqrt(2) * self.bias, math.sqrt(2) * self.noise_gain * self.noise
+
+        def layer(x: Tensor, top: int) -> Tensor:
+            x = self.filter(x, weight, bias)
+            return F.leaky_relu_(x.add_(noise[:, :, top : top + x.shape[2]]), 0.2)
+
+        return layer
+
+    def filter(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if not self.up:
+            return convolve(x, weight, bias)
+        x = F.conv_transpose2d(x, weight.transpose(0, 1), stride=2)
+        return F.conv2d(x, low_pass(x), bias, padding=1, groups=x.shape[1])
 
 
 class ToImage(Equalised):
@@ -83,4 +108,7 @@ class ToImage(Equalised):
         self.modulation = EqualisedLinear(style, inputs, bias=1)
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
-        return F.conv2d(x * self.modulation(style)[..., None, None], self.scaled(), self.bias)
+        weight = self.scaled().flatten(1) * self.modulation(style)[:, None]  # B, O, I
+        if len(x) == 1:
+            return F.conv2d(x, weight[0, ..., None, None], self.bias).float()
+        return (weight @ x.flatten(2) + self.bias[:, None]).unflatten(2, x.shape[2:]).float()

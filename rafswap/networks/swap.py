@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from rafswap.errors import ModelError
 from rafswap.networks.encoder import HierarchicalEncoder
-from rafswap.networks.fusion import Fusion
+from rafswap.networks.fusion import Fusion, Identity
 from rafswap.networks.generator import Generator
 from rafswap.networks.mask import MaskPredictor
 from rafswap.networks.retouch import enlarge, retouch
@@ -17,8 +18,8 @@ PARTS = {"encoder": HierarchicalEncoder, "fusion": Fusion, "generator": Generato
 
 class SwapOutput(NamedTuple):
     styles: Tensor  # B, heads, width
-    raw: Tensor  # B, 3, H, W at the guide's size, in [-1, 1]
-    mask: Tensor  # B, 1, H, W
+    raw: Tensor  # B, 3, H, W, about [-1, 1]: at the guide's size, or else the generator's
+    mask: Tensor  # B, 1, H, W: at the guide's size, or else that of the largest features that FMP reads
     maps: Tensor  # the generator's own output
 
 
@@ -29,19 +30,47 @@ class SwapNetwork(nn.Module):
         super().__init__()
         self.encoder, self.fusion, self.generator, self.mask_predictor = encoder, fusion, generator, mask_predictor
         self.size: int = encoder.config["size"]
+        self.guided: bool = generator.config["guided"]
 
     def forward(
-        self, source: Tensor, target: Tensor, source_regions: Tensor, target_regions: Tensor, guide: Tensor
+        self,
+        source: Tensor,
+        target: Tensor,
+        source_regions: Tensor,
+        target_regions: Tensor,
+        guide: Tensor | None = None,
     ) -> SwapOutput:
-        """All are float32: faces B, 3, size, size in [-1, 1], regions B, 4, size, size, and the guide B, 8, H, W."""
+        """Faces are B, 3, size, size in [-1, 1], regions B, 4, h, w, and a guided network's guide B, 8, H, W."""
+        sources, targets = zip(*(x.chunk(2) for x in self.encode(torch.cat([source, target]))), strict=True)
+        identity = self.fusion.read(list(sources), source_regions.to(self.encoder.dtype))
+        return self.decode(identity, list(targets), target_regions, guide)
+
+    def read(self, source: Tensor, regions: Tensor) -> Identity:
+        """The source's half of the work."""
+        return self.fusion.read(self.encode(source), regions.to(self.encoder.dtype))
+
+    def swap(self, identity: Identity, target: Tensor, regions: Tensor, guide: Tensor | None = None) -> SwapOutput:
+        """The target's half."""
+        return self.decode(identity, self.encode(target), regions, guide)
+
+    def encode(self, faces: Tensor) -> list[Tensor]:
+        return self.encoder(faces.to(self.encoder.dtype, memory_format=torch.channels_last))
+
+    def decode(self, identity: Identity, target: list[Tensor], regions: Tensor, guide: Tensor | None) -> SwapOutput:
+        if self.guided != (guide is not None):
+            raise ModelError("A guided network, such as lite's, takes a guide. The paper's takes none.")
+        dtype, taps = self.encoder.dtype, self.mask_predictor.taps
+        fused, styles = self.fusion(identity, target, regions.to(dtype))
+        seen = None if guide is None else self.see(guide).to(dtype)
+        image, features = self.generator(styles, taps, seen, fused)
+        mask = self.mask_predictor(features).float() if taps else image.new_ones(len(image), 1, self.size, self.size)
+        if guide is None:
+            return SwapOutput(styles, image, mask, image)
+        maps, (face, base, _, support) = 0.25 * image, guide.split([3, 3, 1, 1], 1)
+        return SwapOutput(styles, retouch(face, base, maps), enlarge(mask, guide.shape[-1]) * support, maps)
+
+    def see(self, guide: Tensor) -> Tensor:
+        """The guide at the generator's size and scale."""
         face, base, shares = guide.split([3, 3, 2], 1)
         seen = torch.cat([3 * (face - base), 1.5 * (face + 0.7), 2 * shares - 1], 1)
-        seen = F.interpolate(seen, self.size, mode="bilinear", antialias=True)
-
-        dtype = self.encoder.dtype
-        features = [x.chunk(2) for x in self.encoder(torch.cat([source, target]).to(dtype))]
-        regions = source_regions.to(dtype), target_regions.to(dtype)
-        fused, styles = self.fusion([x[0] for x in features], [x[1] for x in features], *regions)
-        maps, generated = self.generator(styles, seen.to(dtype), fused)
-        mask = enlarge(self.mask_predictor(generated).float(), guide.shape[-1]) * shares[:, 1:]
-        return SwapOutput(styles, retouch(face, base, maps.float()), mask, maps)
+        return F.interpolate(seen, self.size, mode="bilinear", antialias=True)

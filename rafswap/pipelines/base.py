@@ -82,7 +82,7 @@ class Pipeline(ABC, Generic[Network]):
         network = cls.assemble({part: hub.load_part(kind, folder / part) for part, kind in cls.PARTS.items()})
         faces = hub.faces_folder(folder)
         return cls(
-            nn.Module.to(network, device, dtype),
+            nn.Module.to(network, device, dtype).requires_grad_(False),
             hub.load_part(FaceReader, faces / "reader").to(device),
             Detector(detector_file(detector or faces / hub.DETECTOR)),
             (folder / hub.CARD).read_bytes() if (folder / hub.CARD).is_file() else b"",

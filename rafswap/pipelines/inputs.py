@@ -4,22 +4,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rafswap.arrays import planes, to_tensor
+from rafswap.arrays import Array, planes, to_tensor
 from rafswap.faces.chart import Chart, zones
 from rafswap.faces.face import Face
 from rafswap.faces.filters import ramp
 from rafswap.faces.guide import Guide
 from rafswap.faces.look import LUMA, better_half, carried, change_between, from_look, local_looks
-from rafswap.faces.parts import FACE, POWDERED, REGIONS, Part
+from rafswap.faces.parts import FACE, POWDERED, Part, regions_of
 from rafswap.faces.shades import lids, lip_colour, wanted_lids, wanted_lips
 
 
+def face_inputs(pixels: Array, parts: Array, guided: bool) -> tuple[Tensor, Tensor]:
+    """A crop at the network's size, and its regions. The paper's network takes those at a quarter of the size."""
+    return to_tensor(pixels), torch.from_numpy(regions_of(parts if guided else parts[2::4, 2::4]))
+
+
+def guide_input(guide: Guide) -> Tensor:
+    return planes(guide.face, guide.base, guide.share, guide.support)
+
+
 def network_inputs(source: Face, target: Face, guide: Guide, size: int) -> dict[str, Tensor]:
-    """One pair's arguments for `SwapNetwork`, without the batch dimension."""
-    inputs = {"guide": planes(guide.face, guide.base, guide.share, guide.support)}
+    """One pair's arguments for a guided `SwapNetwork`, without the batch dimension."""
+    inputs = {"guide": guide_input(guide)}
     for role, face in (("source", source.resized(size)), ("target", target.resized(size))):
-        inputs[role] = to_tensor(face.pixels)
-        inputs[f"{role}_regions"] = torch.from_numpy(np.stack([face.mask(region) for region in REGIONS]))
+        inputs[role], inputs[f"{role}_regions"] = face_inputs(face.pixels, face.parts, guided=True)
     return inputs
 
 

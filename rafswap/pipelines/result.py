@@ -1,11 +1,12 @@
 """What a pipeline returns."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import Image
 
+from rafswap.arrays import Array
 from rafswap.marking import marked, save_marked
 
 
@@ -30,3 +31,8 @@ class SwapResult(Result):
     """The generator's face before blending: an upright square crop."""
     mask: Image.Image
     """The soft mask, at the target's size. Where it is 0, the pixel is the target's."""
+    source_regions: Image.Image
+    """The source's crop, tinted where the parser saw lips, nose, brows and eyes."""
+    target_regions: Image.Image
+    attention: Array = field(compare=False)
+    """FRA's attention between the source's twelve tokens: layers, heads, 12 queries, 12 keys."""
