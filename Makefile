@@ -16,10 +16,12 @@ lint: .venv/ready
 	$(BIN)/mypy
 
 # The headless OpenCV goes in last, because the other build needs libGL, which servers lack.
+# Only the weights in lpips are read, so it goes in without torchvision.
 .venv/ready: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "$(TORCH)" --editable ".[dev]"
 	$(BIN)/python -m pip install --quiet --force-reinstall --no-deps $$(grep ^opencv-python-headless requirements.txt)
+	$(BIN)/python -m pip install --quiet --no-deps lpips==0.1.4
 	touch $@
 
 browser: .venv/ready

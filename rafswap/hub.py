@@ -120,7 +120,8 @@ def build_part(kind: type[Part], folder: Path, **changes: Any) -> Part:
     try:
         return kind(**config | changes)
     except (TypeError, ValueError, AttributeError, IndexError, RuntimeError) as error:
-        raise ModelError(f"{folder / CONFIG} does not describe a {kind.__name__}: {error}.") from error
+        changed = f" with {changes}" * bool(changes)
+        raise ModelError(f"{folder / CONFIG}{changed} does not describe a {kind.__name__}: {error}.") from error
 
 
 def load_part(kind: type[Part], folder: Path) -> Part:

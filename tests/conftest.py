@@ -4,7 +4,7 @@ import pytest
 import torch
 from PIL import Image
 
-from rafswap import MakeupTransfer, RAFSwap, safety
+from rafswap import MakeupTransfer, RAFSwap, hub, safety
 from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.fusion import Fusion
 from rafswap.networks.generator import Generator
@@ -68,6 +68,31 @@ def tiny_network():
         Generator(start=4, widths=(8, 8, 8, 8), style=8),
         MaskPredictor(channels=(8, 8, 8), bottleneck=2),
     )
+
+
+def tiny_paper(use_fmp=True, **changes):
+    """The paper's configuration at 64 px and 32 channels, with a 128 px generator."""
+    torch.manual_seed(0)
+    sizes = {"channels": [8, 16, 32], "sizes": [16, 8, 4], "style_scales": [2] * 3 + [1] * 4 + [0] * 5}
+    generator = Generator(start=4, widths=[16, 16, 16, 8, 8, 8], style=32, guided=False)
+    for block in (generator, *generator.blocks):
+        block.to_image.weight.data *= 0.15
+    return SwapNetwork(
+        HierarchicalEncoder(size=64, widths=[8, 8, 16, 32], depths=[1, 2, 1, 1]),
+        hub.build_part(Fusion, hub.PAPER / "fusion", width=32, heads=2, hidden=16, **sizes | changes),
+        generator,
+        MaskPredictor(channels=[16, 16, 16, 16, 8, 8, 8, 8], bottleneck=4, every=1, hidden=8, use_fmp=use_fmp),
+    )
+
+
+ABLATIONS = {
+    "no FRA": {"use_fra": False},
+    "no SFA": {"use_sfa": False},
+    "no FMP": {"use_fmp": False},
+    "AdaIN": {"use_fra": False, "use_sfa": False, "use_adain": True, "use_fmp": False},
+    "non-local": {"use_non_local": True},
+    **{f"{layers} layers": {"layers": layers} for layers in range(4)},
+}
 
 
 class StandInClassifier:

@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES
+from conftest import EXAMPLES, ROOT
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -20,11 +20,15 @@ from rafswap.training import commands
 from rafswap.training.data import Corpus
 from rafswap.training.detector import CELLS, DetectorRecipe, targets
 from rafswap.training.label import last_of_each_folder
-from rafswap.training.loop import train
+from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.makeup import MakeupRecipe
 from rafswap.training.reader import ReaderRecipe
 from rafswap.training.recogniser import Recogniser, mobilefacenet
 from rafswap.training.swap import SwapRecipe
+
+
+def train(recipe, run, steps, **options):
+    return Trainer(recipe, Plan(steps, batch_size=3, **options), make_accelerator(run)).train()
 
 
 def mesh_in(model, path):
@@ -73,15 +77,15 @@ def make_recipe(data, model, tiny_network, tiny_makeup):
     def make(name):
         torch.manual_seed(0)
         if name == "detector":
-            return DetectorRecipe(Corpus(data), DetectorNetwork(width=8), 2)
+            return DetectorRecipe(Corpus(data), DetectorNetwork(width=8))
         if name == "reader":
-            return ReaderRecipe(Corpus(data), FaceReader(size=64, width=8, components=8, corrections=1), 3)
+            return ReaderRecipe(Corpus(data), FaceReader(size=64, width=8, components=8, corrections=1))
         if name == "makeup":
             return MakeupRecipe(
-                Corpus(data), deepcopy(tiny_makeup), model.reader, Recogniser(data / "recogniser.safetensors"), 2
+                Corpus(data), deepcopy(tiny_makeup), model.reader, Recogniser(data / "recogniser.safetensors")
             )
         return SwapRecipe(
-            Corpus(data), deepcopy(tiny_network), model.reader, Recogniser(data / "recogniser.safetensors"), 2
+            Corpus(data), deepcopy(tiny_network), model.reader, Recogniser(data / "recogniser.safetensors")
         )
 
     return make
@@ -100,7 +104,7 @@ def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
 @pytest.mark.parametrize("name", ["detector", "reader", "swap", "makeup"])
 def test_a_recipe_learns_a_batch(make_recipe, tmp_path, name):
     recipe = make_recipe(name)
-    batch = recipe.batch(np.random.default_rng(0))
+    batch = recipe.batch(np.random.default_rng(0).spawn(3))
     recipe.batch = lambda _: batch
     before = sum(recipe.losses(batch).values())
     train(recipe, tmp_path, 20)
@@ -167,6 +171,21 @@ def test_a_checkpoint_of_another_run_or_a_newer_release_is_refused(make_recipe, 
     torch.save(torch.load(tmp_path / "checkpoint.pt") | {"format_version": 2}, tmp_path / "checkpoint.pt")
     with pytest.raises(TrainingError, match="newer"):
         train(make_recipe("detector"), tmp_path, 2)
+
+
+def test_a_checkpoint_of_format_1_resumes_whole(make_recipe, tmp_path):
+    """Version 0.2.0 wrote the file, after one step."""
+    stored = torch.load(shutil.copy(ROOT / "tests/data/format-1/checkpoint.pt", tmp_path))
+    trainer = Trainer(make_recipe("swap"), Plan(2, 2), make_accelerator(tmp_path))
+    torch.testing.assert_close(trainer.recipe.model.state_dict(), stored["model"], rtol=0, atol=0)
+    assert list(trainer.recipe.model.state_dict()) == list(stored["model"])  # the optimiser's state goes by order
+    assert all(state["exp_avg"].shape == weight.shape for weight, state in trainer.optimizer.state.items())
+    assert (trainer.step, trainer.train()) == (1, 2)
+
+
+def test_a_batch_that_cannot_be_divided_is_explained(make_recipe, tmp_path):
+    with pytest.raises(TrainingError, match="multiple of 2, from 4 up"):
+        train(make_recipe("detector"), tmp_path, 1, accumulate=2)
 
 
 def test_the_end_of_each_folder_is_held_out(tmp_path):

@@ -57,6 +57,8 @@ class MaskPredictor(ModelMixin, ConfigMixin):
     nearest neighbour and ends in two 3×3 convolutions.
     """
 
+    fixed: Tensor | None
+
     @register_to_config
     def __init__(
         self,
@@ -67,10 +69,10 @@ class MaskPredictor(ModelMixin, ConfigMixin):
         use_fmp: bool = True,
     ) -> None:
         super().__init__()
-        self.taps = range(0)
+        self.taps = range(every - 1, every * len(channels), every)
+        self.register_buffer("fixed", None if use_fmp else torch.ones(1))  # the mask, where none is predicted
         if not use_fmp:
             return
-        self.taps = range(every - 1, every * len(channels), every)
         self.bottlenecks = nn.ModuleList(EqualisedConv(count, bottleneck, 3) for count in channels)
         self.merge = Merge(bottleneck * len(channels), hidden, 3) if hidden else None
         if hidden:
@@ -80,6 +82,8 @@ class MaskPredictor(ModelMixin, ConfigMixin):
             nn.init.zeros_(self.to_mask.weight)
 
     def forward(self, features: list[Tensor]) -> Tensor:
+        if self.fixed is not None:
+            return self.fixed.expand_as(features[-1][:, :1]).clone()
         narrow = [act(conv(x)) for conv, x in zip(self.bottlenecks, features, strict=True)]
         if self.merge:
             return self.to_mask(act(self.merge(narrow))).sigmoid()

@@ -59,11 +59,11 @@ class SwapNetwork(nn.Module):
     def decode(self, identity: Identity, target: list[Tensor], regions: Tensor, guide: Tensor | None) -> SwapOutput:
         if self.guided != (guide is not None):
             raise ModelError("A guided network, such as lite's, takes a guide. The paper's takes none.")
-        dtype, taps = self.encoder.dtype, self.mask_predictor.taps
+        dtype = self.encoder.dtype
         fused, styles = self.fusion(identity, target, regions.to(dtype))
         seen = None if guide is None else self.see(guide).to(dtype)
-        image, features = self.generator(styles, taps, seen, fused)
-        mask = self.mask_predictor(features).float() if taps else image.new_ones(len(image), 1, self.size, self.size)
+        image, features = self.generator(styles, self.mask_predictor.taps, seen, fused)
+        mask = self.mask_predictor(features).float()
         if guide is None:
             return SwapOutput(styles, image, mask, image)
         maps, (face, base, _, support) = 0.25 * image, guide.split([3, 3, 1, 1], 1)

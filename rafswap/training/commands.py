@@ -2,24 +2,34 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import torch
+from accelerate import Accelerator
 
 from rafswap import hub
 from rafswap.errors import TrainingError
+from rafswap.faces.detect import Detector
 from rafswap.networks.detector import DetectorNetwork
 from rafswap.networks.makeup import MakeupNetwork
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.swap import PARTS, SwapNetwork
 from rafswap.pipelines.makeup import MakeupTransfer
-from rafswap.runtime import choose_device
+from rafswap.pipelines.swap import RAFSwap
+from rafswap.training.arcface import ArcFace
+from rafswap.training.checkpoint import CHECKPOINT
+from rafswap.training.crops import cut_crops
 from rafswap.training.data import Corpus
 from rafswap.training.detector import DetectorRecipe
 from rafswap.training.label import pictures_in, teach, write_labels
-from rafswap.training.loop import Recipe, imagenet_weights, train
+from rafswap.training.loop import Plan, Trainer, make_accelerator
+from rafswap.training.lpips import LPIPS
 from rafswap.training.makeup import MakeupRecipe
+from rafswap.training.paper import PaperRecipe
 from rafswap.training.reader import ReaderRecipe
+from rafswap.training.recipe import Recipe, imagenet_weights
 from rafswap.training.recogniser import Recogniser
+from rafswap.training.start import start_from
 from rafswap.training.swap import SwapRecipe
 
 
@@ -35,45 +45,61 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
     if args.what == "makeup":
         hub.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
         reader = hub.load_part(FaceReader, hub.faces_folder(start) / "reader")
-        return MakeupRecipe(
-            corpus, obtain(MakeupNetwork, start / "makeup"), reader, Recogniser(args.recogniser), args.batch_size
-        )
+        return MakeupRecipe(corpus, obtain(MakeupNetwork, start / "makeup"), reader, Recogniser(args.recogniser))
     if args.what == "swap":
         network = SwapNetwork(*(obtain(kind, start / name) for name, kind in PARTS.items()))
-        reader = hub.load_part(FaceReader, start / "reader")
-        return SwapRecipe(corpus, network, reader, Recogniser(args.recogniser), args.batch_size)
+        if not network.guided:
+            raise TrainingError(f"{start} is of the paper's kind. Train it with `rafswap train paper`.")
+        reader = hub.load_part(FaceReader, hub.faces_folder(start) / "reader")
+        return SwapRecipe(corpus, network, reader, Recogniser(args.recogniser))
 
     recipe: DetectorRecipe | ReaderRecipe
     if args.what == "detector":
-        recipe = DetectorRecipe(corpus, obtain(DetectorNetwork, start / "detector"), args.batch_size)
+        recipe = DetectorRecipe(corpus, obtain(DetectorNetwork, start / "detector"))
     else:
-        recipe = ReaderRecipe(corpus, obtain(FaceReader, start / "reader"), args.batch_size)
+        recipe = ReaderRecipe(corpus, obtain(FaceReader, start / "reader"))
     if args.fresh and recipe.model.config["width"] == 64:  # ResNet-18's own width
         recipe.model.backbone.load_state_dict(imagenet_weights("resnet18.a1_in1k"), strict=False)
     return recipe
 
 
+def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> PaperRecipe:
+    """The public files start a new network from `start`'s configs. Without them, `start` is trained further."""
+    fresh = args.psp or args.stylegan
+    if not fresh and (args.set or not args.model):
+        raise TrainingError("A new network needs a trained generator. Give --psp or --stylegan.")
+    hub.check_index(start, RAFSwap.NAME, PARTS)
+    changes: dict[str, dict[str, Any]] = {name: {} for name in PARTS}
+    for part, key, value in args.set:
+        changes[part][key] = value
+    obtain = hub.build_part if fresh else hub.load_part
+    network = SwapNetwork(*(obtain(kind, start / name, **changes[name]) for name, kind in PARTS.items()))
+    if network.guided:
+        raise TrainingError(f"{start} is of lite's kind. Train it with `rafswap train swap`.")
+    recogniser, perceptual = ArcFace(args.arcface), LPIPS.pretrained()
+    if fresh:
+        start_from(network, args.psp, args.stylegan, args.arcface)
+
+    faces = hub.faces_folder(start)
+    reader = hub.load_part(FaceReader, faces / "reader").to(accelerator.device)
+    model = RAFSwap(network, reader, Detector(faces / hub.DETECTOR))
+    crops = cut_crops(args.photos, args.cache or args.output / "crops", model, accelerator)
+    return PaperRecipe(crops, network, recogniser, perceptual)
+
+
 def fit(args: Namespace) -> None:
     """Train one part. The run's `model` folder is the starting model with that part replaced."""
-    if args.batch_size < 2:
-        raise TrainingError("A batch mixes two kinds of example. Use a batch size of 2 or more.")
-    bundled = hub.BUNDLED_MAKEUP if args.what == "makeup" else hub.BUNDLED
-    start, made = hub.find_folder(args.model or bundled), args.output / "model"
-    if made.exists() and not (args.output / "checkpoint.pt").exists():
+    default = {"makeup": hub.BUNDLED_MAKEUP, "paper": hub.PAPER}.get(args.what, hub.BUNDLED)
+    start, made = hub.find_folder(args.model or default), args.output / "model"
+    if made.exists() and not (args.output / CHECKPOINT).exists():
         raise TrainingError(f"{made} exists and is not from a run that can resume. Give this run a new folder.")
+    accelerator = make_accelerator(args.output, args.device, args.mixed_precision)
     torch.manual_seed(args.seed)
-    recipe = make_recipe(args, start)
+    recipe = paper_recipe(args, start, accelerator) if args.what == "paper" else make_recipe(args, start)
     recipe.learning_rate = args.learning_rate or recipe.learning_rate
-    step = train(
-        recipe,
-        args.output,
-        args.steps,
-        minutes=args.minutes,
-        seed=args.seed,
-        device=choose_device(args.device),
-        start=start,
-    )
-    print(
+    plan = Plan(args.steps, args.batch_size, args.accumulate, args.minutes, args.seed, args.save_every)
+    step = Trainer(recipe, plan, accelerator).train(start)
+    accelerator.print(
         f"Step {step} of {args.steps}. The model is in {made}."
         + " Run the same command to go on." * (step < args.steps)
     )

@@ -22,7 +22,7 @@ from rafswap.networks.detector import STRIDES, AsSCRFD, DetectorNetwork
 from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, occlude, rephotograph, shake
 from rafswap.training.data import Corpus
-from rafswap.training.loop import Batch, Recipe, export_half
+from rafswap.training.recipe import Batch, Recipe, export_half
 
 TILE = 128
 # Each cell's x, y and stride, in the order of the network's outputs.
@@ -49,8 +49,8 @@ class DetectorRecipe(Recipe):
     model: DetectorNetwork
     learning_rate = 2e-3
 
-    def __init__(self, corpus: Corpus, model: DetectorNetwork, batch_size: int = 16) -> None:
-        self.corpus, self.model, self.batch_size = corpus, model, batch_size
+    def __init__(self, corpus: Corpus, model: DetectorNetwork) -> None:
+        self.corpus, self.model = corpus, model
         self.odds = corpus.odds(turned=15)
         for early in (model.backbone.conv1, model.backbone.bn1, model.backbone.get_submodule("layer1")):
             early.requires_grad_(False)  # ImageNet's first layers serve as they are, and a step takes half as long
@@ -93,8 +93,8 @@ class DetectorRecipe(Recipe):
         placed = cv2.warpAffine(np.dstack([patch.astype(np.float32), alpha]), np.c_[np.eye(2), shift], (TILE, TILE))
         tile += placed[..., 3:] * (placed[..., :3] - tile)
 
-    def batch(self, rng: Generator) -> Batch:
-        tiles, meshes = zip(*(self.example(rng) for _ in range(self.batch_size)), strict=True)
+    def batch(self, rngs: list[Generator]) -> Batch:
+        tiles, meshes = zip(*map(self.example, rngs), strict=True)
         wanted, counts = map(np.stack, zip(*map(targets, meshes), strict=True))
         return {"tiles": to_tensor(np.stack(tiles)), "wanted": torch.tensor(wanted), "counts": torch.tensor(counts)}
 

@@ -1,164 +1,157 @@
-"""The one training loop: a schedule, a time budget, sample sheets and exact resume."""
+"""The one training loop, on accelerate: a time budget, sample sheets, logs and exact resume."""
 
 import math
 import shutil
 import time
-from abc import ABC, abstractmethod
-from collections import defaultdict
-from copy import deepcopy
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from diffusers import ModelMixin
-from huggingface_hub import hf_hub_download
-from numpy.random import Generator
+from accelerate import Accelerator
 from PIL import Image
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from rafswap.arrays import Array
+from rafswap import hub
 from rafswap.errors import TrainingError
-from rafswap.hub import CARD
-
-CHECKPOINT_VERSION = 1
-SAVE_EVERY = 200  # steps
-Batch = dict[str, Tensor]
-
-
-class Recipe(ABC):
-    """What is particular to training one model."""
-
-    model: nn.Module
-    learning_rate: float
-
-    @abstractmethod
-    def batch(self, rng: Generator) -> Batch:
-        """One step's examples. All chance comes from `rng`."""
-
-    @abstractmethod
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """Weighted terms, which the loop adds up."""
-
-    @abstractmethod
-    def sheet(self, batch: Batch) -> list[list[Array]]:
-        """Rows of pictures that show what the model makes of a batch."""
-
-    @abstractmethod
-    def export(self, folder: Path) -> None:
-        """Write this model's part of a model folder."""
-
-    def groups(self) -> list[dict[str, Any]]:
-        """The optimiser's parameter groups, each with its peak learning rate."""
-        return [{"params": [p for p in self.model.parameters() if p.requires_grad], "lr": self.learning_rate}]
-
-    def to(self, device: torch.device) -> None:
-        """Move the model, and the frozen networks that its losses use."""
-        for module in vars(self).values():
-            if isinstance(module, nn.Module):
-                module.to(device)
+from rafswap.marking import save_marked
+from rafswap.runtime import choose_device
+from rafswap.training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
+from rafswap.training.norms import share_batch_norms
+from rafswap.training.recipe import Batch, Recipe
 
 
-def imagenet_weights(name: str) -> dict[str, Tensor]:
-    return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    batch_size: int  # a whole step's, over all processes and passes
+    accumulate: int = 1  # passes a step
+    minutes: float = math.inf
+    seed: int = 0
+    save_every: int = 200
 
 
-def export_half(part: ModelMixin, folder: Path) -> None:
-    compact = deepcopy(part).cpu().half()
-    for parameter in compact.parameters():
-        parameter.data = parameter.data.contiguous()
-    compact.save_pretrained(folder)
+class Objective(nn.Module):
+    """The recipe's losses as a module's `forward`, where accelerate adds mixed precision and shares the gradients."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.model, self.recipe = recipe.model, recipe
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        return self.recipe.losses(batch)
 
 
-def schedule(step: int, steps: int) -> float:
-    """The share of the learning rate: a short rise, a plateau, and a fall over the last 60%."""
-    return min(1, (step + 1) / min(100, steps / 10), (steps - step) / (0.6 * steps))
+def make_accelerator(run: Path, device: str | None = "cpu", precision: str | None = None) -> Accelerator:
+    """Under a launcher, each process gets its own device of the kind chosen."""
+    chosen = choose_device(device)
+    if precision == "fp16" and chosen.type == "cpu":
+        raise TrainingError("fp16 needs a GPU. Use bf16, or leave the precision out.")
+    accelerator = Accelerator(
+        cpu=chosen.type == "cpu",
+        mixed_precision=precision,
+        log_with="tensorboard",  # if it is installed
+        project_dir=run,
+    )
+    if accelerator.num_processes == 1:
+        accelerator.state.device = chosen
+    return accelerator
 
 
-def save_checkpoint(path: Path, step: int, recipe: Recipe, optimizer: torch.optim.Optimizer) -> None:
-    state = {
-        "format_version": CHECKPOINT_VERSION,
-        "recipe": type(recipe).__name__,
-        "step": step,
-        "model": recipe.model.state_dict(),
-        "optimizer": optimizer.state_dict(),
-    }
-    torch.save(state, path.with_suffix(".partial"))
-    path.with_suffix(".partial").replace(path)
+class Trainer:
+    """An example depends on the seed, its step and its place in the batch alone.
 
-
-def load_checkpoint(path: Path, recipe: Recipe, optimizer: torch.optim.Optimizer) -> int:
-    state = torch.load(path, map_location="cpu", weights_only=True)
-    if state["format_version"] > CHECKPOINT_VERSION:
-        raise TrainingError(f"{path} was written by a newer RAFSwap. Upgrade to resume from it.")
-    if state["recipe"] != type(recipe).__name__:
-        raise TrainingError(f"{path} belongs to another model's run. Give this run a folder of its own.")
-    recipe.model.load_state_dict(state["model"])
-    optimizer.load_state_dict(state["optimizer"])
-    return int(state["step"])
-
-
-def train(
-    recipe: Recipe,
-    run: Path,
-    steps: int,
-    *,
-    minutes: float = math.inf,
-    seed: int = 0,
-    device: str | torch.device = "cpu",
-    start: Path | None = None,
-) -> int:
-    """Train until step `steps` or until the time is up, and return the step reached.
-
-    A step's examples depend on its number and the seed alone, so a resumed run goes exactly as an unbroken one.
-    The parts of the model folder `start` that are not being trained are copied beside the one that is.
+    So a resumed run goes exactly as an unbroken one, and more processes divide the same examples.
     """
-    deadline = time.monotonic() + 60 * minutes
-    (run / "sheets").mkdir(parents=True, exist_ok=True)
-    recipe.to(torch.device(device))
-    optimizer = torch.optim.AdamW(recipe.groups(), betas=(0.9, 0.99), weight_decay=0.02, fused=True)
-    peaks = [group["lr"] for group in optimizer.param_groups]
-    checkpoint = run / "checkpoint.pt"
-    step = load_checkpoint(checkpoint, recipe, optimizer) if checkpoint.exists() else 0
-    recent = defaultdict(list)
 
-    def batch(*key: int) -> Batch:
-        return {name: value.to(device) for name, value in recipe.batch(np.random.default_rng(key)).items()}
+    def __init__(self, recipe: Recipe, plan: Plan, accelerator: Accelerator) -> None:
+        self.recipe, self.plan, self.accelerator = recipe, plan, accelerator
+        self.run, shares = Path(accelerator.project_dir), accelerator.num_processes * plan.accumulate
+        self.share = plan.batch_size // shares
+        if plan.batch_size % shares or self.share < recipe.smallest_batch:
+            raise TrainingError(
+                f"The batch is divided between {shares} processes and passes, and each needs {recipe.smallest_batch} "
+                f"or more. Use a batch size that is a multiple of {shares}, from {shares * recipe.smallest_batch} up."
+            )
+        recipe.to(accelerator.device)
+        if accelerator.num_processes > 1:
+            share_batch_norms(recipe.model)
+        optimizer, checkpoint = recipe.optimizer(), self.run / CHECKPOINT
+        self.peaks = [group["lr"] for group in optimizer.param_groups]
+        self.step = load_checkpoint(checkpoint, recipe, optimizer, accelerator.scaler) if checkpoint.exists() else 0
+        self.objective, self.optimizer = accelerator.prepare(Objective(recipe), optimizer)
 
-    with tqdm(initial=step, total=steps, unit="step", mininterval=1) as progress:
-        while step < steps:
-            recipe.model.train()
-            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-                group["lr"] = peak * schedule(step, steps)
-            losses = recipe.losses(batch(seed, step + 1))
-            optimizer.zero_grad()
-            torch.stack(list(losses.values())).sum().backward()
-            if not nn.utils.clip_grad_norm_(recipe.model.parameters(), 5).isfinite():
-                raise TrainingError(f"The loss stopped being a number at step {step}. Resume with another seed.")
-            optimizer.step()
-            step += 1
-            progress.update()
-            for name, value in losses.items():
-                recent[name].append(value.item())
+    def batch(self, step: int, part: int) -> Batch:
+        places = range(part * self.share, (part + 1) * self.share)
+        batch = self.recipe.batch([np.random.default_rng((self.plan.seed, step, place)) for place in places])
+        return {name: value.to(self.accelerator.device) for name, value in batch.items()}
 
-            out_of_time = time.monotonic() > deadline
-            if out_of_time or step % SAVE_EVERY == 0 or step == steps:
-                save_checkpoint(checkpoint, step, recipe, optimizer)
-                if start and not (run / "model").exists():  # its card is left: it describes other weights
-                    others = shutil.ignore_patterns(CARD, ".*")
-                    shutil.copytree(start, run / "model", ignore=others, copy_function=shutil.copyfile)
-                recipe.model.eval()
-                with torch.no_grad():
-                    rows = recipe.sheet(batch(seed, 0))
-                    recipe.export(run / "model")
-                Image.fromarray(np.vstack([np.hstack(row) for row in rows])).save(
-                    run / f"sheets/{step:06}.jpg", quality=92
+    def advance(self) -> dict[str, float]:
+        """Make one step, and give its losses."""
+        accelerator, passes = self.accelerator, self.plan.accumulate
+        self.objective.train()
+        for group, peak in zip(self.optimizer.param_groups, self.peaks, strict=True):
+            group["lr"] = peak * self.recipe.schedule(self.step, self.plan.steps)
+        self.step += 1
+        terms: list[Tensor] = []
+        for index in range(passes):
+            with accelerator.no_sync(self.objective) if index < passes - 1 else nullcontext():
+                losses = self.objective(
+                    self.batch(self.step, index * accelerator.num_processes + accelerator.process_index)
                 )
-                progress.write(
-                    f"step {step}: " + "  ".join(f"{name} {np.mean(recent.pop(name)):.4f}" for name in losses)
-                )
-            if out_of_time:
-                break
-    return step
+                terms.append(torch.stack(list(losses.values())) / passes)
+                accelerator.backward(terms[-1].sum())
+        means = accelerator.reduce(torch.stack(terms).detach().sum(0), "mean")
+        norm = accelerator.clip_grad_norm_(self.recipe.model.parameters(), self.recipe.largest_gradient)
+        if not (means.sum() if accelerator.scaler else norm).isfinite():  # a scaler skips the steps that overflow
+            raise TrainingError(f"The loss stopped being a number at step {self.step}. Resume with another seed.")
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return dict(zip(losses, means.tolist(), strict=True))
+
+    @torch.no_grad()
+    def export(self, start: Path | None) -> None:
+        """Write a sheet and the model, with the parts of the model folder `start` that are not being trained."""
+        if start and not (self.run / "model" / hub.INDEX).exists():
+            others = shutil.ignore_patterns(hub.CARD, ".*")  # its card describes other weights
+            with hub.filling(self.run / "model") as partial:
+                shutil.copytree(start, partial, ignore=others, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        self.recipe.model.eval()
+        self.recipe.export(self.run / "model")
+        sheet = np.vstack([np.hstack(row) for row in self.recipe.sheet(self.batch(0, 0))])
+        save_marked(Image.fromarray(sheet), self.run / f"sheets/{self.step:06}.jpg")
+
+    def train(self, start: Path | None = None) -> int:
+        """Go on to the plan's last step or until its time is up, and return the step reached."""
+        accelerator, plan, leads = self.accelerator, self.plan, self.accelerator.is_main_process
+        deadline, out_of_time, recent = time.monotonic() + 60 * plan.minutes, False, []
+        self.run.mkdir(parents=True, exist_ok=True)
+        accelerator.init_trackers("logs", init_kwargs={"tensorboard": {"purge_step": self.step + 1}})
+        with tqdm(initial=self.step, total=plan.steps, unit="step", mininterval=1, disable=not leads) as progress:
+            while self.step < plan.steps and not out_of_time:
+                recent.append(self.advance())
+                accelerator.log(recent[-1] | {"learning_rate": self.optimizer.param_groups[0]["lr"]}, self.step)
+                progress.update()
+                late = torch.tensor(float(time.monotonic() > deadline), device=accelerator.device)
+                out_of_time = bool(accelerator.reduce(late))  # all processes stop at one step
+                last = out_of_time or self.step == plan.steps
+                if last or self.step % plan.save_every == 0:
+                    means = [f"{name} {np.mean([losses[name] for losses in recent]):.4f}" for name in recent[0]]
+                    recent.clear()
+                    if leads:
+                        save_checkpoint(
+                            self.run / CHECKPOINT, self.step, self.recipe, self.optimizer, accelerator.scaler
+                        )
+                        progress.write(f"step {self.step}: " + "  ".join(means))
+                    if leads and not last:
+                        self.export(start)
+        if leads:
+            self.export(start)  # also for a run that was killed just after its last checkpoint
+        (self.objective,) = accelerator.free_memory(
+            self.objective
+        )  # it hangs at times if it outlives the process group
+        accelerator.wait_for_everyone()
+        accelerator.end_training()
+        return self.step

@@ -31,8 +31,8 @@ from rafswap.training import losses
 from rafswap.training.augment import smooth_noise
 from rafswap.training.cosmetics import lips_of, paint, random_cosmetics
 from rafswap.training.data import Corpus
-from rafswap.training.loop import Batch, Recipe, export_half
 from rafswap.training.matching import with_lids, with_lips, with_powder
+from rafswap.training.recipe import Batch, Recipe, export_half, stacked
 from rafswap.training.recogniser import Recogniser, recogniser_crop
 
 INPUTS = ("reference", "target", "reference_regions", "target_regions", "guide", "shades", "places")
@@ -66,11 +66,8 @@ class MakeupRecipe(Recipe):
     model: MakeupNetwork
     learning_rate = 1e-3
 
-    def __init__(
-        self, corpus: Corpus, model: MakeupNetwork, reader: FaceReader, recogniser: Recogniser, batch_size: int = 4
-    ) -> None:
+    def __init__(self, corpus: Corpus, model: MakeupNetwork, reader: FaceReader, recogniser: Recogniser) -> None:
         self.corpus, self.model, self.reader, self.recogniser = corpus, model, reader, recogniser
-        self.batch_size, self.recognised = batch_size, batch_size // 2
         self.size: int = model.config["size"]
         self.odds = corpus.odds(turned=1)
         self.portrait = lru_cache(maxsize=10_000 * 128**2 // self.size**2)(self.read_portrait)
@@ -123,17 +120,17 @@ class MakeupRecipe(Recipe):
             "sure": torch.tensor(1 if taker.labelled else 0.1).view(1, 1, 1),
         }
 
-    def batch(self, rng: Generator) -> Batch:
-        examples = [self.example(rng) for _ in range(self.batch_size)]
-        return {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
+    def batch(self, rngs: list[Generator]) -> Batch:
+        return stacked(map(self.example, rngs))
 
     def run(self, batch: Batch) -> MakeupOutput:
         return self.model(**{name: batch[name] for name in INPUTS})
 
     def identity(self, charts: Tensor) -> Tensor:
-        """Who the first charts of a batch look like, folded back into frontal faces."""
-        grid, crop = (x.to(charts.device).expand(self.recognised, *x.shape) for x in (self.refolding, self.crop))
-        faces = F.grid_sample(charts[: self.recognised], grid, padding_mode="border", align_corners=False)
+        """Who the first half of a batch of charts look like, folded back into frontal faces."""
+        charts = charts[: len(charts) // 2]
+        grid, crop = (x.to(charts.device).expand(len(charts), *x.shape) for x in (self.refolding, self.crop))
+        faces = F.grid_sample(charts, grid, padding_mode="border", align_corners=False)
         return self.recogniser(2 * faces - 1, crop)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:

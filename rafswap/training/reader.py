@@ -18,7 +18,7 @@ from rafswap.networks.reader import FaceReader
 from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, occlude, rephotograph, reshape, shake, turned_mesh
 from rafswap.training.data import UNLABELLED, Corpus
-from rafswap.training.loop import Batch, Recipe, export_half
+from rafswap.training.recipe import Batch, Recipe, export_half
 
 TURNED = 0.3  # the share of portraits that are turned further
 EXPRESSIVE = [*MOUTH, *LIPS, *LEFT_EYE, *RIGHT_EYE, *range(SURFACE, POINTS)]
@@ -35,8 +35,8 @@ class ReaderRecipe(Recipe):
     model: FaceReader
     learning_rate = 1.5e-3
 
-    def __init__(self, corpus: Corpus, model: FaceReader, batch_size: int = 16) -> None:
-        self.corpus, self.model, self.batch_size = corpus, model, batch_size
+    def __init__(self, corpus: Corpus, model: FaceReader) -> None:
+        self.corpus, self.model = corpus, model
         self.size: int = model.config["size"]
         glasses = np.array([Part.GLASSES in corpus.parts(index, (32, 32)) for index in range(len(corpus.paths))])
         self.odds = corpus.odds(turned=25) * (1 + 2 * glasses)  # both are rare
@@ -73,12 +73,12 @@ class ReaderRecipe(Recipe):
             portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
         return replace(portrait, pixels=rephotograph(rng, portrait.pixels))
 
-    def batch(self, rng: Generator) -> Batch:
+    def batch(self, rngs: list[Generator]) -> Batch:
         """Faces, and last one scene: a parser that sees no face there can overrule the detector."""
-        faces = [self.example(rng) for _ in range(self.batch_size - 1)]
+        faces = [self.example(rng) for rng in rngs[:-1]]
         nothing = np.full((self.size, self.size), Part.OTHER, np.uint8)
         return {
-            "crops": to_tensor(np.stack([face.pixels for face in faces] + [self.corpus.scene(rng, self.size)])),
+            "crops": to_tensor(np.stack([face.pixels for face in faces] + [self.corpus.scene(rngs[-1], self.size)])),
             "parts": torch.tensor(np.stack([face.parts for face in faces] + [nothing])).long(),
             "meshes": torch.tensor(np.stack([self.normalise(face.mesh) for face in faces])),
         }

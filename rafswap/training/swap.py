@@ -21,22 +21,23 @@ from rafswap.pipelines.inputs import network_inputs
 from rafswap.runtime import channels_last
 from rafswap.training import losses
 from rafswap.training.data import Corpus
-from rafswap.training.loop import Batch, Recipe, export_half
 from rafswap.training.pairs import answered_pair, true_swap
+from rafswap.training.recipe import Batch, Recipe, export_half, stacked
 from rafswap.training.recogniser import Recogniser, recogniser_crop
 
 INPUTS = ("source", "target", "source_regions", "target_regions", "guide")
+
+
+def true_swaps(batch_size: int) -> int:
+    return max(1, round(3 / 8 * batch_size))
 
 
 class SwapRecipe(Recipe):
     model: SwapNetwork
     learning_rate = 1e-3
 
-    def __init__(
-        self, corpus: Corpus, model: SwapNetwork, reader: FaceReader, recogniser: Recogniser, batch_size: int = 8
-    ) -> None:
+    def __init__(self, corpus: Corpus, model: SwapNetwork, reader: FaceReader, recogniser: Recogniser) -> None:
         self.corpus, self.model, self.reader, self.recogniser = corpus, model, reader, recogniser
-        self.batch_size, self.swaps = batch_size, max(1, round(3 / 8 * batch_size))
         self.source_odds, self.target_odds = corpus.odds(turned=0), corpus.odds(turned=8)
         self.face = lru_cache(maxsize=20_000)(self.read_face)
         channels_last(model)
@@ -76,10 +77,9 @@ class SwapRecipe(Recipe):
             "target_crop": torch.tensor(recogniser_crop(shaken, size)),
         }
 
-    def batch(self, rng: Generator) -> Batch:
+    def batch(self, rngs: list[Generator]) -> Batch:
         """True swaps first, then the pairs that have an answer."""
-        examples = [self.example(rng, answered=index >= self.swaps) for index in range(self.batch_size)]
-        return {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
+        return stacked(self.example(rng, answered=index >= true_swaps(len(rngs))) for index, rng in enumerate(rngs))
 
     def run(self, batch: Batch) -> tuple[SwapOutput, Tensor]:
         output = self.model(*(batch[name].contiguous(memory_format=torch.channels_last) for name in INPUTS))
@@ -87,7 +87,7 @@ class SwapRecipe(Recipe):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         output, blended = self.run(batch)
-        swaps, answered = slice(self.swaps), slice(self.swaps, None)
+        swaps, answered = slice(true_swaps(len(blended))), slice(true_swaps(len(blended)), None)
         share, support = batch["guide"][:, 6:7], batch["guide"][:, 7:]
         with torch.no_grad():
             faces = torch.cat([batch["source"][swaps], batch["target"][swaps]])

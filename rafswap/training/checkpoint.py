@@ -1,0 +1,43 @@
+"""A run's state, from which it resumes exactly."""
+
+from pathlib import Path
+
+import torch
+
+from rafswap.errors import TrainingError
+from rafswap.training.recipe import Recipe
+
+FORMAT_VERSION = 1
+CHECKPOINT = "checkpoint.pt"
+
+
+def save_checkpoint(
+    path: Path, step: int, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
+) -> None:
+    state = {
+        "format_version": FORMAT_VERSION,
+        "recipe": type(recipe).__name__,
+        "step": step,
+        "model": recipe.model.state_dict(),
+        "optimizer": optimizer.state_dict(),
+    }
+    torch.save(state | ({"scaler": scaler.state_dict()} if scaler else {}), path.with_suffix(".partial"))
+    path.with_suffix(".partial").replace(path)
+
+
+def load_checkpoint(
+    path: Path, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
+) -> int:
+    state = torch.load(path, map_location="cpu", weights_only=True)
+    if state["format_version"] > FORMAT_VERSION:
+        raise TrainingError(f"{path} was written by a newer RAFSwap. Upgrade to resume from it.")
+    if state["recipe"] != type(recipe).__name__:
+        raise TrainingError(f"{path} belongs to another model's run. Give this run a folder of its own.")
+    try:
+        recipe.model.load_state_dict(state["model"])
+    except RuntimeError as error:
+        raise TrainingError(f"{path} holds another configuration. Resume with the run's own options.") from error
+    optimizer.load_state_dict(state["optimizer"])
+    if scaler and state.get("scaler"):
+        scaler.load_state_dict(state["scaler"])
+    return int(state["step"])

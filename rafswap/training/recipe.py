@@ -1,0 +1,78 @@
+"""What is particular to training one model. The loop does the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers import ModelMixin
+from huggingface_hub import hf_hub_download
+from numpy.random import Generator
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from rafswap.arrays import Array
+from rafswap.errors import TrainingError
+
+Batch = dict[str, Tensor]
+
+
+class Recipe(ABC):
+    model: nn.Module
+    learning_rate: float
+    largest_gradient: float = 5
+    smallest_batch = 2  # most batches mix two kinds of example
+
+    @abstractmethod
+    def batch(self, rngs: list[Generator]) -> Batch:
+        """One example for each generator, from which all of its chance comes."""
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Weighted terms, which the loop adds up."""
+
+    @abstractmethod
+    def sheet(self, batch: Batch) -> list[list[Array]]:
+        """Rows of pictures that show what the model makes of a batch."""
+
+    @abstractmethod
+    def export(self, folder: Path) -> None:
+        """Write this model's part of a model folder."""
+
+    def groups(self) -> list[dict[str, Any]]:
+        """The optimiser's parameter groups, each with its peak learning rate."""
+        return [{"params": [p for p in self.model.parameters() if p.requires_grad], "lr": self.learning_rate}]
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(self.groups(), betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+
+    def schedule(self, step: int, steps: int) -> float:
+        """The share of the learning rate: a short rise, a plateau, and a fall over the last 60%."""
+        return min(1, (step + 1) / min(100, steps / 10), (steps - step) / (0.6 * steps))
+
+    def to(self, device: torch.device) -> None:
+        """Move the model, and the frozen networks that its losses use."""
+        for module in vars(self).values():
+            if isinstance(module, nn.Module):
+                module.to(device)
+
+
+def stacked(examples: Iterable[Batch]) -> Batch:
+    examples = list(examples)
+    return {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
+
+
+def imagenet_weights(name: str) -> dict[str, Tensor]:
+    try:
+        return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
+    except OSError as error:
+        raise TrainingError(f"Could not get timm/{name} from the Hub or its cache. Check the connection.") from error
+
+
+def export_half(part: ModelMixin, folder: Path) -> None:
+    compact = deepcopy(part).cpu().half()
+    for parameter in compact.parameters():
+        parameter.data = parameter.data.contiguous()
+    compact.save_pretrained(folder)
