@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import rafswap
 from rafswap.errors import RAFSwapError, SaveError
@@ -23,9 +24,15 @@ def check_output(output: Path, inputs: Mapping[str, Path]) -> None:
             raise SaveError(f"{output} is the {role}, and would be lost. Choose another name for the result.")
 
 
+def loading(args: argparse.Namespace) -> dict[str, Any]:
+    import torch
+
+    return {"detector": args.detector, "device": args.device, "dtype": getattr(torch, args.dtype)}
+
+
 def swap(args: argparse.Namespace) -> None:
     check_output(args.output, {"source": args.source, "target": args.target})
-    model = rafswap.RAFSwap.from_pretrained(args.model, detector=args.detector, device=args.device)
+    model = rafswap.RAFSwap.from_pretrained(args.model, **loading(args))
     print(model(args.source, args.target).save(args.output))
 
 
@@ -33,7 +40,7 @@ def makeup(args: argparse.Namespace) -> None:
     references = {region: getattr(args, f"{region}_from") or args.reference for region in MAKEUP}
     named = {f"reference for the {region}": reference for region, reference in references.items()}
     check_output(args.output, {"reference": args.reference, "target": args.target} | named)
-    model = rafswap.MakeupTransfer.from_pretrained(args.model, detector=args.detector, device=args.device)
+    model = rafswap.MakeupTransfer.from_pretrained(args.model, **loading(args))
     print(model(references, args.target, args.lips, args.eyes, args.skin).save(args.output))
 
 
@@ -41,8 +48,8 @@ def demo(args: argparse.Namespace) -> None:
     from rafswap.demo import build, launch
 
     name = args.model or os.environ.get("RAFSWAP_MODEL") or None
-    swapper = rafswap.RAFSwap.from_pretrained(name, detector=args.detector, device=args.device)
-    transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, detector=args.detector, device=args.device)
+    swapper = rafswap.RAFSwap.from_pretrained(name, **loading(args))
+    transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, **loading(args))
     launch(build(swapper, transfer), args.host, args.port)
 
 
@@ -164,6 +171,9 @@ def make_parser() -> argparse.ArgumentParser:
     for command in (swapping, painting, serving):
         add_model_options(command)
         command.add_argument("--detector", help="an SCRFD .onnx file, or an insightface pack such as buffalo_l")
+        command.add_argument(
+            "--dtype", choices=["float32", "float16", "bfloat16"], default="float32", help="half precision suits a GPU"
+        )
 
     converting = commands.add_parser("convert", help="turn the authors' checkpoint into a model folder")
     converting.add_argument("checkpoint", type=path, help="the file that the paper's authors released")

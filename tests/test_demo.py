@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from urllib.parse import urlparse
 import httpx
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, tiny_paper
 from gradio.route_utils import delete_files_created_by_app
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
@@ -16,7 +17,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from test_safeguards import SOURCE_TYPE, source_type
 
+from rafswap import RAFSwap
 from rafswap.demo import build, launch
+from rafswap.demo.inside import attention_html
 from rafswap.demo.recent import Recent
 
 
@@ -106,7 +109,11 @@ def test_uploads_and_results_are_deleted_within_an_hour(demo, client, cache, sou
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
-def test_the_app_deletes_its_files_when_it_is_stopped(tmp_path, monkeypatch, source, target):
+def test_the_app_serves_the_model_named_and_deletes_its_files_when_stopped(
+    model, tmp_path, monkeypatch, source, target
+):
+    RAFSwap(tiny_paper(), model.reader, model.detector).save_pretrained(tmp_path / "paper")
+    monkeypatch.setenv("RAFSWAP_MODEL", str(tmp_path / "paper"))
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "cache"))
     with subprocess.Popen([sys.executable, "-u", ROOT / "app.py"], stdout=subprocess.PIPE, text=True) as app:
         try:
@@ -114,6 +121,7 @@ def test_the_app_deletes_its_files_when_it_is_stopped(tmp_path, monkeypatch, sou
             monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
             call(Client(address, download_files=False, analytics_enabled=False), source, target)
             assert list(tmp_path.rglob("swap.png"))
+            assert Image.open(next(tmp_path.rglob("raw.png"))).size == (128, 128)  # the tiny generator's
         finally:
             app.terminate()
     assert not list(tmp_path.rglob("*.png"))
@@ -137,9 +145,22 @@ def test_a_visitor_swaps_and_downloads_in_a_browser(page, source, target):
     assert source_type(Path(download.value.path())) == SOURCE_TYPE
     assert page.outside == []
 
+    page.get_by_text("Look inside").click()
+    expect(page.locator("img[src$='-regions.png']:visible")).to_have_count(2)
+    expect(page.locator(".attention td")).to_have_count(144)
+
     page.get_by_label("The people shown agreed").uncheck()
     page.get_by_role("button", name="Swap", exact=True).click()
-    expect(page.locator("img[src$='swap.png']")).to_have_count(0)
+    expect(page.locator("img[src$='swap.png'], img[src$='-regions.png'], .attention")).to_have_count(0)
+
+
+def test_the_panel_shows_each_layers_mean_with_queries_as_rows():
+    attention = np.zeros((2, 4, 12, 12))
+    attention[1, 0, 3, 5] = 1
+    attention[0, :, 0, 0] = 0.5
+    first, second = np.reshape(re.findall(r">(\d+)</td>", attention_html(attention + 1e-6)), (2, 12, 12))
+    assert (first[0, 0], second[3, 5], second[5, 3]) == ("50", "25", "0")
+    assert "no attention" in attention_html(attention[:0])
 
 
 def test_an_example_takes_one_click(page):

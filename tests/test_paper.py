@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -7,6 +8,7 @@ from PIL import Image
 from test_safeguards import SOURCE_TYPE, source_type
 
 from rafswap import ModelError, NudityError, OptionError, RAFSwap
+from rafswap.arrays import to_tensor
 from rafswap.cli import main
 from rafswap.faces.mesh import five_points
 from rafswap.faces.parts import Part
@@ -122,6 +124,15 @@ def test_a_swap_changes_the_head_and_nothing_else(paper, source, scene):
     changed = (np.asarray(result.image) != np.asarray(scene)).any(-1)
     assert changed[300:500, 800:1000].mean() > 0.5
     assert not changed[np.asarray(result.mask) == 0].any() and not changed[:, :500].any()
+
+
+def test_a_generator_that_repaints_the_target_gives_the_photo_back(model, source, scene):
+    copier = RAFSwap(tiny_paper(use_fmp=False), model.reader, model.detector)
+    ((_, frame, _),) = copier.analyse({"target": scene})
+    painted = to_tensor(frame.crop(np.asarray(scene), 1024, cv2.INTER_CUBIC))[None]
+    copier.network.generator.register_forward_hook(lambda _, __, output: (painted, output[1]))
+    result = copier(source, scene)
+    assert np.abs(np.asarray(result.image).astype(int) - scene)[np.asarray(result.mask) == 255].mean() < 1
 
 
 def test_the_mask_is_dilated_and_closes_at_the_crops_edge():

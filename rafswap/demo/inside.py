@@ -15,8 +15,8 @@ STYLE = """<style>
 .heads { display: flex; flex-wrap: wrap; gap: 12px; margin-top: 12px }
 .attention { overflow-x: auto }
 .attention table, .attention tr, .attention td, .attention th { border: 0 !important; margin: 0; font-size: 12px }
-.attention td, .attention th { padding: 4px 0 !important; min-width: 30px; text-align: center; font-weight: normal }
-.attention th[scope=row] { padding-right: 8px !important; text-align: right; white-space: nowrap }
+.attention td, .attention th { padding: 4px 0 !important; min-width: 30px; text-align: center !important }
+.attention th[scope=row] { padding-right: 8px !important; text-align: right !important; white-space: nowrap }
 </style>"""
 
 

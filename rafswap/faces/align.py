@@ -48,8 +48,10 @@ class Frame:
         high = np.clip(np.ceil(self.corners.max(0)) + margin, low + 1, last).astype(int)
         return slice(low[1], high[1]), slice(low[0], high[0])
 
-    def crop(self, photo: Array, size: int, interpolation: int = cv2.INTER_LINEAR) -> Array:
-        """Cut the frame out of a photo, whose edge is repeated where the frame passes it."""
+    def crop(
+        self, photo: Array, size: int, interpolation: int = cv2.INTER_LINEAR, border: int = cv2.BORDER_REPLICATE
+    ) -> Array:
+        """Cut the frame out of a photo, whose edge is by default repeated where the frame passes it."""
         rows, columns = self.bounds(photo.shape, margin=4)
         part, placement = photo[rows, columns], translation(columns.start, rows.start)
         if self.side > 1.4 * size and interpolation != cv2.INTER_NEAREST:  # sampling alone would alias
@@ -57,7 +59,7 @@ class Frame:
             shrunk = np.ceil(extent * 1.2 * size / self.side).astype(int)
             part = cv2.resize(part, shrunk.tolist(), interpolation=cv2.INTER_AREA)
             placement = placement @ np.diag([*(extent / shrunk), 1])
-        return resample(part, self.matrix(size) @ placement, (size, size), interpolation)
+        return resample(part, self.matrix(size) @ placement, (size, size), interpolation, border)
 
 
 def translation(x: float, y: float) -> Array:

@@ -39,21 +39,28 @@ def parts_at(scores: Array, size: int) -> Array:
     return cv2.resize(parts, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def cut_out(pixels: Array, frame: Frame, mesh: Array, scores: Array, size: int) -> Face:
-    """The face in a frame. What the crop repeats beyond the photo's edge does not count as face."""
+def reach(pixels: Array, frame: Frame, size: int) -> Array:
+    """1 where a crop lies within its photo, else 0."""
     height, width = pixels.shape[:2]
     corners = frame.to_crop(np.array([[0, 0], [width, 0], [width, height], [0, height]]), size)
-    reach = area(corners, size, [0, 1, 2, 3]).astype(np.uint8)
-    return Face(frame.crop(pixels, size, cv2.INTER_CUBIC), frame.to_crop(mesh, size), parts_at(scores, size) * reach)
+    return area(corners, size, [0, 1, 2, 3]).astype(np.uint8)
+
+
+def cut_out(pixels: Array, frame: Frame, mesh: Array, scores: Array, size: int) -> Face:
+    """The face in a frame. What the crop repeats beyond the photo's edge does not count as face."""
+    parts = parts_at(scores, size) * reach(pixels, frame, size)
+    return Face(frame.crop(pixels, size, cv2.INTER_CUBIC), frame.to_crop(mesh, size), parts)
 
 
 def whole_head(pixels: Array, frame: Frame, face: Face, size: int) -> tuple[Frame, Face]:
-    """A face that was read in `frame`, framed again as FFHQ's and CelebA-HQ's are."""
+    """A face that was read in `frame`, framed again as FFHQ's and CelebA-HQ's are: a blurred mirror beyond the edge."""
     mesh = frame.to_photo(face.mesh, len(face.parts))
     head = head_frame(five_points(mesh))
     across = head.matrix(size) @ np.linalg.inv(frame.matrix(len(face.parts)))
     parts = resample(face.parts, across, (size, size), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
-    return head, Face(head.crop(pixels, size, cv2.INTER_CUBIC), head.to_crop(mesh, size), parts)
+    crop = head.crop(pixels, size, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+    crop = np.where(reach(pixels, head, size)[..., None], crop, cv2.GaussianBlur(crop, (0, 0), 0.02 * size))
+    return head, Face(crop, head.to_crop(mesh, size), parts)
 
 
 class Reading(NamedTuple):
