@@ -93,11 +93,16 @@ def write_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
     (folder / INDEX).write_text(json.dumps(index_of(pipeline, parts), indent=2) + "\n")
 
 
+def in_use(folder: Path) -> bool:
+    """Hidden files, such as a fresh clone's, do not count."""
+    return folder.is_file() or any(folder.glob("[!.]*"))
+
+
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
     """A place to write a model, from which it moves into a new or empty folder once it is whole."""
     partial, was_there = folder / ".partial", folder.exists()
-    if was_there and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+    if in_use(folder):
         raise ModelError(f"{folder} exists and is not an empty folder. Give a new one.")
     try:
         shutil.rmtree(partial, ignore_errors=True)  # a killed run's

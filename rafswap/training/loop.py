@@ -3,6 +3,7 @@
 import math
 import shutil
 import time
+import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,6 +79,7 @@ class Trainer:
         recipe.to(accelerator.device)
         if accelerator.num_processes > 1:
             share_batch_norms(recipe.model)
+            warnings.filterwarnings("ignore", "Grad strides do not match")  # a 1×1 filter's two layouts are the same
         optimizer, checkpoint = recipe.optimizer(), self.run / CHECKPOINT
         self.peaks = [group["lr"] for group in optimizer.param_groups]
         self.step = load_checkpoint(checkpoint, recipe, optimizer, accelerator.scaler) if checkpoint.exists() else 0
@@ -114,7 +116,7 @@ class Trainer:
     @torch.no_grad()
     def export(self, start: Path | None) -> None:
         """Write a sheet and the model, with the parts of the model folder `start` that are not being trained."""
-        if start and not (self.run / "model" / hub.INDEX).exists():
+        if start and not hub.in_use(self.run / "model"):
             others = shutil.ignore_patterns(hub.CARD, ".*")  # its card describes other weights
             with hub.filling(self.run / "model") as partial:
                 shutil.copytree(start, partial, ignore=others, copy_function=shutil.copyfile, dirs_exist_ok=True)
