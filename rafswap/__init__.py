@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "MakeupResult",
     "MakeupTransfer",
