@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from copy import deepcopy
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -125,6 +126,7 @@ def seeded_vgg():
     return features, torch.tensor(rng.uniform(-1, 1, (2, 2, 3, 32, 32))).float()
 
 
+@pytest.mark.skipif(not find_spec("lpips"), reason="needs the lpips package, which `make test` installs")
 def test_lpips_gives_what_the_lpips_package_does():
     """lpips 0.1.4 computed the two numbers, with this VGG in place of its own."""
     features, (first, second) = seeded_vgg()

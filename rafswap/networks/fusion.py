@@ -10,7 +10,7 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from rafswap.networks.fra import FRA
-from rafswap.networks.shortcuts import Conv3x3, may_shortcut
+from rafswap.networks.shortcuts import Conv3x3, convolve, may_shortcut
 from rafswap.networks.stylegan2 import EqualisedLinear
 
 
@@ -62,11 +62,8 @@ class StyleHead(nn.Module):
 
     def forward(self, features: Tensor, first: Tensor | None = None) -> Tensor:
         """`first` takes the place of the first convolution's weight."""
-        x = (
-            self.convs[0](features)
-            if first is None
-            else F.conv2d(features, first, self.get_parameter("convs.0.bias"), 2, 1)
-        )
+        weight, bias = self.convs[0].parameters()
+        x = convolve(features, weight if first is None else first, bias, stride=2)
         return self.linear(self.convs[1:](x).flatten(1))
 
 
@@ -164,6 +161,7 @@ class Fusion(ModelMixin, ConfigMixin):
         }
 
     def ingredients(self, identity: Identity, narrow: Tensor, wide: Tensor, regions: Tensor) -> Tensor:
+        """The maps that `fold` speaks of, from the largest features before and after their lateral layer."""
         assert identity.tokens is not None
         shares = self.get_submodule("fra.projectors.0").shares(wide, regions, identity.tokens[:, : regions.shape[1]])
         maps = [narrow, shares.unflatten(2, narrow.shape[2:]), torch.ones_like(narrow[:, :1])]

@@ -1,5 +1,7 @@
 """Faster ways to the same numbers, for running wide networks on a CPU."""
 
+import math
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -37,7 +39,8 @@ class Conv3x3(nn.Conv2d):
 
 def room(*shape: int) -> Tensor:
     """`torch.empty`, but NumPy asks Linux for huge pages, which are five times as quick to fill the first time."""
-    return torch.from_numpy(np.empty(shape, np.float32))
+    flat = torch.from_numpy(np.empty(math.prod(shape) + 16, np.float32))
+    return flat[-flat.data_ptr() % 64 // 4 :][: math.prod(shape)].view(shape)  # from the start of a cache line
 
 
 def windows(x: Tensor, size: int, step: int, below: int = 0) -> Tensor:
