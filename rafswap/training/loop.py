@@ -80,9 +80,10 @@ class Trainer:
         if accelerator.num_processes > 1:
             share_batch_norms(recipe.model)
             warnings.filterwarnings("ignore", "Grad strides do not match")  # a 1×1 filter's two layouts are the same
-        optimizer, checkpoint = recipe.optimizer(), self.run / CHECKPOINT
+        optimizer, self.checkpoint, self.step = recipe.optimizer(), self.run / CHECKPOINT, 0
         self.peaks = [group["lr"] for group in optimizer.param_groups]
-        self.step = load_checkpoint(checkpoint, recipe, optimizer, accelerator.scaler) if checkpoint.exists() else 0
+        if self.checkpoint.exists():
+            self.step = load_checkpoint(self.checkpoint, recipe, optimizer, accelerator.scaler)
         self.objective, self.optimizer = accelerator.prepare(Objective(recipe), optimizer)
 
     def batch(self, step: int, part: int) -> Batch:
@@ -99,10 +100,9 @@ class Trainer:
         self.step += 1
         terms: list[Tensor] = []
         for index in range(passes):
+            batch = self.batch(self.step, index * accelerator.num_processes + accelerator.process_index)
             with accelerator.no_sync(self.objective) if index < passes - 1 else nullcontext():
-                losses = self.objective(
-                    self.batch(self.step, index * accelerator.num_processes + accelerator.process_index)
-                )
+                losses = self.objective(batch)
                 terms.append(torch.stack(list(losses.values())) / passes)
                 accelerator.backward(terms[-1].sum())
         means = accelerator.reduce(torch.stack(terms).detach().sum(0), "mean")
@@ -143,17 +143,14 @@ class Trainer:
                     means = [f"{name} {np.mean([losses[name] for losses in recent]):.4f}" for name in recent[0]]
                     recent.clear()
                     if leads:
-                        save_checkpoint(
-                            self.run / CHECKPOINT, self.step, self.recipe, self.optimizer, accelerator.scaler
-                        )
+                        save_checkpoint(self.checkpoint, self.step, self.recipe, self.optimizer, accelerator.scaler)
                         progress.write(f"step {self.step}: " + "  ".join(means))
                     if leads and not last:
                         self.export(start)
         if leads:
             self.export(start)  # also for a run that was killed just after its last checkpoint
-        (self.objective,) = accelerator.free_memory(
-            self.objective
-        )  # it hangs at times if it outlives the process group
+        del self.objective  # a distributed model that outlives its process group can hang the exit
+        accelerator.free_memory()
         accelerator.wait_for_everyone()
         accelerator.end_training()
         return self.step
