@@ -173,6 +173,15 @@ def test_a_prepared_source_keeps_the_safeguards_and_its_model(model, paper, sour
         model(paper.prepare(source), target)
 
 
+def test_the_regions_pictures_show_each_face_with_its_lips_tinted(model, source, target, result):
+    for picture, portrait in zip(
+        (result.source_regions, result.target_regions), model.analyse({"source": source, "target": target}), strict=True
+    ):
+        face = portrait.face.resized(256)
+        tinted = (np.asarray(picture) != face.pixels).any(-1)
+        assert tinted[face.parts == Part.LIPS].all() and not tinted[face.parts == Part.SKIN].any()
+
+
 def test_the_attention_is_the_sources_alone(model, source, target, result):
     assert result.attention.shape == (1, 4, 12, 12) and np.allclose(result.attention.sum(-1), 1)
     assert np.array_equal(model(source, source).attention, result.attention)

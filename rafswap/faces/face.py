@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame
 from rafswap.faces.mesh import mirror
-from rafswap.faces.parts import REGION_COLOURS, Part, mask_of
+from rafswap.faces.parts import Part, mask_of
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,6 @@ class Face:
         """A square face at another size."""
         parts = cv2.resize(self.parts, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
         return Face(resize(self.pixels, size), self.mesh * (size / len(self.pixels)), parts)
-
-    def tinted(self) -> Array:
-        """The picture, with each of FRA's regions in its colour."""
-        pixels = self.pixels.copy()
-        for region, colour in REGION_COLOURS.items():
-            pixels[self.parts == region] = 0.4 * pixels[self.parts == region] + 0.6 * np.array(colour)
-        return pixels
 
     def mirrored(self) -> "Face":
         return Face(cv2.flip(self.pixels, 1), mirror(self.mesh, self.pixels.shape[1]), cv2.flip(self.parts, 1))

@@ -32,6 +32,10 @@ class SwapNetwork(nn.Module):
         self.size: int = encoder.config["size"]
         self.guided: bool = generator.config["guided"]
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.parameters()).dtype  # a part's own `dtype` searches all its layers
+
     def forward(
         self,
         source: Tensor,
@@ -42,26 +46,25 @@ class SwapNetwork(nn.Module):
     ) -> SwapOutput:
         """Faces are B, 3, size, size in [-1, 1], regions B, 4, h, w, and a guided network's guide B, 8, H, W."""
         sources, targets = zip(*(x.chunk(2) for x in self.encode(torch.cat([source, target]))), strict=True)
-        identity = self.fusion.read(list(sources), source_regions.to(self.encoder.dtype))
+        identity = self.fusion.read(list(sources), source_regions.to(self.dtype))
         return self.decode(identity, list(targets), target_regions, guide)
 
     def read(self, source: Tensor, regions: Tensor) -> Identity:
         """The source's half of the work."""
-        return self.fusion.read(self.encode(source), regions.to(self.encoder.dtype))
+        return self.fusion.read(self.encode(source), regions.to(self.dtype))
 
     def swap(self, identity: Identity, target: Tensor, regions: Tensor, guide: Tensor | None = None) -> SwapOutput:
         """The target's half."""
         return self.decode(identity, self.encode(target), regions, guide)
 
     def encode(self, faces: Tensor) -> list[Tensor]:
-        return self.encoder(faces.to(self.encoder.dtype, memory_format=torch.channels_last))
+        return self.encoder(faces.to(self.dtype, memory_format=torch.channels_last))
 
     def decode(self, identity: Identity, target: list[Tensor], regions: Tensor, guide: Tensor | None) -> SwapOutput:
         if self.guided != (guide is not None):
             raise ModelError("A guided network, such as lite's, takes a guide. The paper's takes none.")
-        dtype = self.encoder.dtype
-        fused, styles = self.fusion(identity, target, regions.to(dtype))
-        seen = None if guide is None else self.see(guide).to(dtype)
+        fused, styles = self.fusion(identity, target, regions.to(self.dtype))
+        seen = None if guide is None else self.see(guide).to(self.dtype)
         image, features = self.generator(styles, self.mask_predictor.taps, seen, fused)
         mask = self.mask_predictor(features).float()
         if guide is None:

@@ -4,9 +4,12 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from rafswap.arrays import Array
+from rafswap.faces.face import Face
+from rafswap.faces.parts import REGION_COLOURS
 from rafswap.marking import marked, save_marked
 
 
@@ -31,8 +34,23 @@ class SwapResult(Result):
     """The generator's face before blending: an upright square crop."""
     mask: Image.Image
     """The soft mask, at the target's size. Where it is 0, the pixel is the target's."""
-    source_regions: Image.Image
-    """The source's crop, tinted where the parser saw lips, nose, brows and eyes."""
-    target_regions: Image.Image
     attention: Array = field(compare=False)
     """FRA's attention between the source's twelve tokens: layers, heads, 12 queries, 12 keys."""
+    _faces: tuple[Face, Face] = field(compare=False, repr=False)
+
+    @property
+    def source_regions(self) -> Image.Image:
+        """The source's crop, tinted where the parser saw lips, nose, brows and eyes."""
+        return regions_picture(self._faces[0])
+
+    @property
+    def target_regions(self) -> Image.Image:
+        return regions_picture(self._faces[1])
+
+
+def regions_picture(face: Face) -> Image.Image:
+    face = face.resized(256)
+    pixels = face.pixels.copy()
+    for region, colour in REGION_COLOURS.items():
+        pixels[face.parts == region] = 0.4 * pixels[face.parts == region] + 0.6 * np.array(colour)
+    return marked(Image.fromarray(pixels))

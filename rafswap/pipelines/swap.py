@@ -71,14 +71,9 @@ class RAFSwap(Pipeline[SwapNetwork]):
             )
         raw, mask = self.generate(source, face, guide)
         blended, levels = paste(photo.pixels, frame, raw, mask)
-        return SwapResult(
-            photo.with_pixels(blended),
-            Image.fromarray(raw),
-            Image.fromarray(levels),
-            Image.fromarray(source.face.resized(SMALLEST_CROP).tinted()),
-            Image.fromarray(face.resized(SMALLEST_CROP).tinted()),
-            source.identity.attention[0].float().cpu().numpy().copy(),
-        )
+        pictures = photo.with_pixels(blended), Image.fromarray(raw), Image.fromarray(levels)
+        attention = source.identity.attention[0].float().cpu().numpy().copy()
+        return SwapResult(*pictures, attention, (source.face, face))
 
     def find_face(self, photo: Photo, size: int | None = None) -> tuple[Frame, Face]:
         """A guided network takes the face at the photo's resolution, and the paper's the whole head at its own."""
@@ -89,7 +84,7 @@ class RAFSwap(Pipeline[SwapNetwork]):
     def inputs(self, face: Face) -> list[Tensor]:
         face = face.resized(self.network.size)
         tensors = face_inputs(face.pixels, face.parts, self.network.guided)
-        return [x[None].to(self.network.encoder.device) for x in tensors]
+        return [x[None].to(next(self.network.parameters()).device) for x in tensors]
 
     @torch.inference_mode()
     def read(self, source: Portrait) -> Source:

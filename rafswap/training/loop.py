@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.utils import is_tensorboard_available
 from PIL import Image
 from torch import Tensor, nn
 from tqdm import tqdm
@@ -53,7 +54,7 @@ def make_accelerator(run: Path, device: str | None = "cpu", precision: str | Non
     accelerator = Accelerator(
         cpu=chosen.type == "cpu",
         mixed_precision=precision,
-        log_with="tensorboard",  # if it is installed
+        log_with="tensorboard" if is_tensorboard_available() else None,
         project_dir=run,
     )
     if accelerator.num_processes == 1:
