@@ -282,6 +282,7 @@ def test_the_command_trains_an_ablation_that_swaps(
     assert same(made.network.generator, trained.generator) and len(made(source, target).attention) == 3
     for other, message in (
         (options, "another configuration"),
+        ([*options, "--set", "fusion.layers=3", "--set", "fusion.use_sfa=false"], "another configuration"),
         (options[2:], "Give --psp or --stylegan"),
         ([*options, "--set", "fusion.colour=1"], "colour"),
         (["--model", hub.BUNDLED], "rafswap train swap"),

@@ -1,8 +1,10 @@
 """A run's state, from which it resumes exactly."""
 
+import json
 from pathlib import Path
 
 import torch
+from diffusers import ConfigMixin
 
 from rafswap.errors import TrainingError
 from rafswap.training.recipe import Recipe
@@ -11,12 +13,24 @@ FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint.pt"
 
 
+def settings(recipe: Recipe) -> dict[str, str]:
+    """The parts' configs. The weights' shapes do not show them all: the paper's SFA has no weights."""
+    parts = [(name, part) for name, part in recipe.model.named_modules() if isinstance(part, ConfigMixin)]
+    return {
+        f"{name}.{key}": json.dumps(value)
+        for name, part in parts
+        for key, value in part.config.items()
+        if key[0] != "_"
+    }
+
+
 def save_checkpoint(
     path: Path, step: int, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
 ) -> None:
     state = {
         "format_version": FORMAT_VERSION,
         "recipe": type(recipe).__name__,
+        "settings": settings(recipe),
         "step": step,
         "model": recipe.model.state_dict(),
         "optimizer": optimizer.state_dict(),
@@ -33,10 +47,13 @@ def load_checkpoint(
         raise TrainingError(f"{path} was written by a newer RAFSwap. Upgrade to resume from it.")
     if state["recipe"] != type(recipe).__name__:
         raise TrainingError(f"{path} belongs to another model's run. Give this run a folder of its own.")
+    refusal = TrainingError(f"{path} holds another configuration. Resume with the run's own options.")
+    if not state.get("settings", {}).items() <= settings(recipe).items():
+        raise refusal
     try:
         recipe.model.load_state_dict(state["model"])
     except RuntimeError as error:
-        raise TrainingError(f"{path} holds another configuration. Resume with the run's own options.") from error
+        raise refusal from error
     optimizer.load_state_dict(state["optimizer"])
     if scaler and state.get("scaler"):
         scaler.load_state_dict(state["scaler"])
