@@ -30,7 +30,7 @@ REGION_COLOURS = dict(zip(REGIONS, [(220, 38, 127), (255, 176, 0), (0, 158, 115)
 
 def regions_of(parse: Array) -> Array:
     """FRA's masks: 4, H, W."""
-    return np.stack([parse == region for region in REGIONS]).astype(np.float32)
+    return np.stack([mask_of(parse, [region]) for region in REGIONS])
 
 
 def mask_of(parse: Array, parts: Iterable[Part]) -> Array:

@@ -87,7 +87,8 @@ class SwapRecipe(Recipe):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         output, blended = self.run(batch)
-        swaps, answered = slice(true_swaps(len(blended))), slice(true_swaps(len(blended)), None)
+        count = true_swaps(len(blended))
+        swaps, answered = slice(count), slice(count, None)
         share, support = batch["guide"][:, 6:7], batch["guide"][:, 7:]
         with torch.no_grad():
             faces = torch.cat([batch["source"][swaps], batch["target"][swaps]])
