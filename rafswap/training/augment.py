@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from rafswap.arrays import Array
-from rafswap.faces.align import Frame, resample, translation
+from rafswap.faces.align import Frame, face_frame, resample, translation
 from rafswap.faces.face import Face
 from rafswap.faces.mesh import OVAL, with_surround, yaw
 from rafswap.faces.parts import FACE, Part
@@ -62,6 +62,30 @@ def occlude(rng: Generator, portrait: Face, occluder: str) -> Face:
     pixels = portrait.pixels * (1 - alpha) + cutout[..., :3] * rng.uniform(0.5, 1) * alpha
     hidden = (alpha[..., 0] > 0.5) & (portrait.parts != UNLABELLED)
     return Face(pixels.astype(np.uint8), portrait.mesh, np.where(hidden, np.uint8(Part.OTHER), portrait.parts))
+
+
+def crowd(rng: Generator, portrait: Face, other: Face) -> Face:
+    """Another head beside that of a square portrait, in front of it or behind it. Both need their labels."""
+    frame, size, angle = face_frame(other.mesh), len(portrait.pixels), rng.normal(0, 0.4) + np.pi * rng.integers(2)
+    aside = rng.uniform(0.5, 0.8) * frame.side * np.array([np.cos(angle), np.sin(angle)])
+    frame = shake(rng, Frame(frame.centre + aside, frame.axis), 0.05)
+    shown = ~np.isin(frame.crop(other.parts, size, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT), [Part.OTHER, Part.HAIR])
+    if rng.random() < 0.5:
+        shown &= ~np.isin(portrait.parts, [*FACE, Part.GLASSES])
+    alpha = cv2.GaussianBlur(shown.astype(np.float32), (0, 0), 0.6)[..., None]
+    pixels = portrait.pixels * (1 - alpha) + frame.crop(other.pixels, size) * alpha
+    return Face(pixels.astype(np.uint8), portrait.mesh, np.where(shown, np.uint8(Part.OTHER), portrait.parts))
+
+
+def cut_off(rng: Generator, portrait: Face) -> Face:
+    """End a square portrait's photo inside the crop, which then repeats the photo's edge."""
+    pixels, parts = portrait.pixels.copy(), portrait.parts.copy()
+    for side, most in zip(rng.permutation(4), [0.45, 0.22, 0.22, 0.22][: rng.choice([1, 2, 4])], strict=False):
+        lost = round(len(pixels) * rng.uniform(0.05, most))
+        np.rot90(pixels, side)[:lost] = np.rot90(pixels, side)[lost]
+        if parts[0, 0] != UNLABELLED:
+            np.rot90(parts, side)[:lost] = Part.OTHER
+    return Face(pixels, portrait.mesh, parts)
 
 
 def smooth_noise(rng: Generator, size: int, cells: int, channels: int = 1) -> Array:

@@ -15,16 +15,17 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 
 from rafswap.arrays import Array, to_pixels, to_tensor
-from rafswap.faces.align import face_frame
+from rafswap.faces.align import Frame, face_frame
 from rafswap.faces.mesh import five_points
 from rafswap.hub import DETECTOR
 from rafswap.networks.detector import STRIDES, AsSCRFD, DetectorNetwork
 from rafswap.runtime import channels_last
-from rafswap.training.augment import darken_skin, occlude, rephotograph, shake
+from rafswap.training.augment import darken_skin, occlude, rephotograph, shake, spin
 from rafswap.training.data import Corpus
 from rafswap.training.recipe import Batch, Recipe, export_half
 
 TILE = 128
+SPUN = 0.5  # the share of faces that lie at any angle
 # Each cell's x, y and stride, in the order of the network's outputs.
 CELLS = np.array([(x, y, s) for s in STRIDES for y in range(0, TILE, s) for x in range(0, TILE, s)], np.float32)
 
@@ -45,6 +46,29 @@ def targets(meshes: list[Array]) -> tuple[Array, Array]:
     return wanted, np.maximum(counts, wanted[:, 0])
 
 
+def places(rng: Generator) -> list[tuple[Array, float, float]]:
+    """Each face's centre and height, and how much of its portrait comes with it."""
+    kind = rng.choice(["none", "one", "pair", "several"], p=[0.08, 0.4, 0.12, 0.4])
+    if kind == "one":
+        height = np.exp(rng.uniform(*np.log([30, 165])))
+        slack = max(TILE / 2 - rng.choice([0.7, 0.15], p=[0.7, 0.3]) * height, 0.12 * TILE)
+        return [(TILE / 2 + rng.uniform(-slack, slack, 2), height, rng.uniform(1.4, 2.4))]
+    if kind == "pair":  # cheek to cheek, or one partly behind the other
+        height, angle = rng.uniform(20, 75), rng.normal(0, 0.4) + np.pi * rng.integers(2)
+        apart = rng.uniform(0.3, 0.5) * height * np.array([np.cos(angle), np.sin(angle)])
+        return [(TILE / 2 - apart, height * rng.uniform(0.8, 1.1), 1.9), (TILE / 2 + apart, height, 1.15)]
+    heights = {corner: np.exp(rng.uniform(*np.log([13, 44]))) for corner in np.ndindex(2, 2) if rng.random() < 0.7}
+    return [
+        (
+            (np.array(corner) + 0.5) * TILE / 2 + rng.uniform(-1, 1, 2) * max(TILE / 4 - 0.7 * height, 0.06 * TILE),
+            height,
+            rng.uniform(1.4, 1.7),
+        )
+        for corner, height in heights.items()
+        if kind == "several"
+    ]
+
+
 class DetectorRecipe(Recipe):
     model: DetectorNetwork
     learning_rate = 2e-3
@@ -58,19 +82,12 @@ class DetectorRecipe(Recipe):
 
     def example(self, rng: Generator) -> tuple[Array, list[Array]]:
         tile, meshes = self.corpus.scene(rng, TILE).astype(np.float32), []
-        cells = rng.choice([1, 2], p=[0.55, 0.45])
-        for corner in np.ndindex(cells, cells):
-            if rng.random() < (0.15 if cells == 1 else 0.4):
-                continue
-            room = TILE / cells
-            height = np.exp(rng.uniform(*np.log([30, 150] if cells == 1 else [13, 44])))
-            slack = max(room / 2 - 0.7 * height, 0.12 * room)
-            centre = (np.array(corner) + 0.5) * room + rng.uniform(-slack, slack, 2)
-            portrait, zoom = self.corpus.draw(rng, self.odds), rng.uniform(1.4, 2.4 if cells == 1 else 1.7)
-            size = round(zoom * height)
-            portrait = portrait.crop(
-                shake(rng, face_frame(portrait.mesh, zoom), rng.choice([0.04, 0.1], p=[0.8, 0.2])), size
-            )
+        for centre, height, zoom in places(rng):
+            portrait, size = self.corpus.draw(rng, self.odds), round(zoom * height)
+            frame = shake(rng, face_frame(portrait.mesh, zoom), rng.choice([0.04, 0.1], p=[0.8, 0.2]))
+            if rng.random() < SPUN:
+                frame = Frame(frame.centre, spin(rng.uniform(0, 2 * np.pi))[:2, :2] @ frame.axis)
+            portrait = portrait.crop(frame, size)
             if rng.random() < 0.3:
                 portrait = darken_skin(rng, portrait)
             if self.corpus.occluders and rng.random() < 0.15:
@@ -83,7 +100,11 @@ class DetectorRecipe(Recipe):
             shift = rng.integers(0, TILE - len(patch), 2)
             if all(np.abs(mesh[:, :2] - shift - len(patch) / 2).max(1).min() > len(patch) / 2 for mesh in meshes):
                 self.paste(rng, tile, patch, shift)
-        return rephotograph(rng, tile), meshes
+        pixels, axis = rephotograph(rng, tile), rng.integers(2)
+        if rng.random() < 0.2:  # a photo is padded with black, and its edge may cut a face
+            reach = [mesh[:, axis].max() - 0.4 * np.ptp(mesh[:, axis]) for mesh in meshes]
+            pixels.swapaxes(0, 1 - axis)[round(max([rng.uniform(0.6, 1) * TILE, *reach])) :] = 0
+        return pixels, meshes
 
     @staticmethod
     def paste(rng: Generator, tile: Array, patch: Array, shift: Array) -> None:

@@ -16,8 +16,9 @@ from rafswap.faces.mesh import LEFT_EYE, LIPS, MOUTH, POINTS, RIGHT_EYE, SURFACE
 from rafswap.faces.parts import Part
 from rafswap.networks.reader import FaceReader
 from rafswap.runtime import channels_last
-from rafswap.training.augment import darken_skin, occlude, rephotograph, reshape, shake, turned_mesh
+from rafswap.training.augment import crowd, cut_off, darken_skin, occlude, rephotograph, reshape, shake, turned_mesh
 from rafswap.training.data import UNLABELLED, Corpus
+from rafswap.training.glasses import wear_glasses
 from rafswap.training.recipe import Batch, Recipe, export_half
 
 TURNED = 0.3  # the share of portraits that are turned further
@@ -63,14 +64,21 @@ class ReaderRecipe(Recipe):
 
     def example(self, rng: Generator) -> Face:
         portrait = self.corpus.draw(rng, self.odds)
+        labelled = portrait.parts[0, 0] != UNLABELLED
         if rng.random() < TURNED:
             portrait = portrait.crop(face_frame(portrait.mesh, 1.8), 2 * self.size)
             portrait = reshape(portrait, turned_mesh(rng, portrait.mesh))
-        portrait = portrait.crop(random_frame(rng, portrait.mesh), self.size)
         if rng.random() < 0.25:
             portrait = darken_skin(rng, portrait)
+        if labelled and Part.GLASSES not in portrait.parts and rng.random() < 0.2:
+            portrait = wear_glasses(rng, portrait)
+        portrait = portrait.crop(random_frame(rng, portrait.mesh), self.size)
+        if labelled and rng.random() < 0.12:
+            portrait = crowd(rng, portrait, self.corpus[rng.choice(np.flatnonzero(self.corpus.parsed))])
         if self.corpus.occluders and rng.random() < 0.2:
             portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
+        if rng.random() < 0.1:
+            portrait = cut_off(rng, portrait)
         return replace(portrait, pixels=rephotograph(rng, portrait.pixels))
 
     def batch(self, rngs: list[Generator]) -> Batch:
