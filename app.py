@@ -2,10 +2,19 @@
 
 import os
 
+try:
+    import spaces  # before torch, which it patches. A Space provides it
+
+    on_gpu = spaces.GPU(duration=30)
+except ModuleNotFoundError:
+    on_gpu = None
+
 from rafswap import MakeupTransfer, RAFSwap
 from rafswap.demo import build, launch
 
-demo = build(RAFSwap.from_pretrained(os.environ.get("RAFSWAP_MODEL") or None), MakeupTransfer.from_pretrained())
+# ZeroGPU wants the models on CUDA at import, and lends the device only inside functions that `spaces.GPU` wraps.
+swapper, makeup = RAFSwap.from_pretrained(os.environ.get("RAFSWAP_MODEL") or None), MakeupTransfer.from_pretrained()
+demo = build(swapper, makeup, on_gpu)
 
 if __name__ == "__main__":
     launch(demo)

@@ -6,23 +6,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rafswap import NudityError, RAFSwap, RAFSwapError, safety
+from rafswap import NudityError, RAFSwap, RAFSwapError
 from rafswap.arrays import Array
 from rafswap.faces.align import face_frame, head_frame, resample
-from rafswap.faces.analyse import largest_face, look, parts_at
+from rafswap.faces.analyse import look, parts_at
 from rafswap.faces.mesh import eye_span, five_points
 from rafswap.faces.parts import Part
-from rafswap.photos import read_photo
+from rafswap.faces.search import find_faces, largest
+from rafswap.photos import Photo
 from rafswap.training.data import Corpus, read
 from rafswap.training.label import teach
 
 
 def found_mesh(model: RAFSwap, pixels: Array) -> Array | None:
     """The mesh that a swap would use, in the photo's coordinates."""
-    if found := largest_face(model.detector, model.reader, pixels):
-        frame, face = found
-        return frame.to_photo(face.mesh, len(face.pixels))
-    return None
+    found = find_faces(model.detector, model.reader, Photo(pixels, "picture"), everyone=False)
+    return largest(found).mesh if found else None
 
 
 def mesh_error(model: RAFSwap, pixels: Array, truth: Array) -> float:
@@ -51,10 +50,8 @@ def parse_photo(model: RAFSwap, pixels: Array) -> Array:
 
 
 def refused(model: RAFSwap, path: Path) -> bool:
-    photo = read_photo(path, "picture")
     try:
-        safety.screen(photo)
-        model.find_face(photo)
+        model.analyse({"picture": path})
     except RAFSwapError as error:
         return isinstance(error, NudityError)
     return False
@@ -72,7 +69,7 @@ def report_pictures(model: RAFSwap, paths: list[Path], meshes: Array) -> None:
 
 def report_held_out(model: RAFSwap, corpus: Corpus) -> None:
     alarms = sum(found_mesh(model, read(path)) is not None for path in corpus.scenes)
-    alone = sum(any(model.detector.search(read(path))) for path in corpus.scenes)
+    alone = sum(any(heads for _, heads in model.detector.search(read(path))) for path in corpus.scenes)
     print(f"false alarms in {len(corpus.scenes)} scenes: {alarms}; {alone} before the reader's check")
 
     confusion = np.zeros((len(Part), len(Part)))

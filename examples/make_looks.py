@@ -34,5 +34,5 @@ for name, (portrait, inner, outer, seed, blush, lipstick) in LOOKS.items():
     painted = paint(chart, Cosmetics(shadow + cheeks, liner, np.full(3, 0.04), 0.2, np.array(lipstick)))
     change = change_between(chart.colour, painted.colour).astype(np.float32)
     coats = Coats(change, np.zeros((SIZE, SIZE, 4), np.float32), np.full_like(chart.facing, -30))  # all as powder
-    made_up = put_on(photo.pixels, make_canvas(frame, face, np.zeros(3), 1), coats)
+    put_on(made_up := photo.pixels.copy(), make_canvas(frame, face, np.zeros(3), 1), coats)
     Image.fromarray(made_up).save(FOLDER / f"{name}.jpg", quality=93)

@@ -16,7 +16,6 @@ from rafswap.faces.mesh import OVAL, SURFACE, with_surround, yaw
 from rafswap.faces.parts import FACE
 from rafswap.faces.shape import inset, swapped_shape
 from rafswap.faces.warp import render, warp
-from rafswap.photos import read_photo
 
 SIZE = 512
 # Places in the sorted folder of 512 px StyleGAN portraits. Those in a group have similar hair, pose and smile.
@@ -32,8 +31,7 @@ GROUPS = {
 
 def portrait(model: RAFSwap, path: Path) -> Face:
     """The whole picture, read and turned to face right."""
-    photo = read_photo(Image.open(path).resize((SIZE, SIZE)), path.name)
-    frame, crop = model.find_face(photo)
+    ((photo, frame, crop),) = model.analyse({path.name: Image.open(path).resize((SIZE, SIZE))})
     back = np.linalg.inv(frame.matrix(len(crop.pixels)))
     parts = resample(crop.parts, back, (SIZE, SIZE), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     face = Face(photo.pixels, transform(crop.mesh, back), parts)

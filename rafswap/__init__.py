@@ -16,13 +16,15 @@ from rafswap.errors import (
 )
 
 if TYPE_CHECKING:
+    from rafswap.pipelines.choices import DetectedFace
     from rafswap.pipelines.fitting import MakeupResult
     from rafswap.pipelines.makeup import MakeupTransfer
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
+    "DetectedFace",
     "MakeupResult",
     "MakeupTransfer",
     "ModelError",
@@ -42,7 +44,13 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads this w
 
 def __getattr__(name: str) -> Any:
     """Import torch only when it is needed, so that `rafswap --help` answers at once."""
-    modules = {"RAFSwap": "swap", "SwapResult": "result", "MakeupTransfer": "makeup", "MakeupResult": "fitting"}
+    modules = {
+        "RAFSwap": "swap",
+        "SwapResult": "result",
+        "MakeupTransfer": "makeup",
+        "MakeupResult": "fitting",
+        "DetectedFace": "choices",
+    }
     if name in modules:
         return getattr(import_module(f"rafswap.pipelines.{modules[name]}"), name)
     raise AttributeError(f"module 'rafswap' has no attribute {name!r}")

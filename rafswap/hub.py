@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub import HfApi, RepoUrl, snapshot_download
+from huggingface_hub.errors import HFValidationError, HTTPError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
@@ -27,6 +27,8 @@ BUNDLED_MAKEUP = BUNDLED.with_name("makeup")
 PAPER = Path(__file__).with_name("configs") / "paper"  # no weights
 INDEX, CARD, DETECTOR = "model_index.json", "README.md", "detector/scrfd.onnx"
 CONFIG, WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
+FILES = [INDEX, CARD, DETECTOR, f"*/{CONFIG}", f"*/{WEIGHTS}"]
+HUB_ERRORS = (OSError, ValueError, HTTPError)  # the last is for a broken connection
 
 Part = TypeVar("Part", bound=nn.Module)
 
@@ -39,14 +41,36 @@ def find_folder(name: str | os.PathLike[str], **download: Any) -> Path:
     if not isinstance(name, str) or path.exists():
         raise ModelError(f"The model {name} is not a folder. Give the folder that holds {INDEX}.")
     try:
-        wanted = [INDEX, CARD, DETECTOR, f"*/{CONFIG}", f"*/{WEIGHTS}"]
-        return Path(snapshot_download(name, allow_patterns=wanted, **download))
+        return Path(snapshot_download(name, allow_patterns=FILES, **download))
     except HFValidationError as error:
         raise ModelError(f"The model {name} is neither a folder nor a Hub id such as owner/name.") from error
-    except OSError as error:
+    except HUB_ERRORS as error:
         raise ModelError(
             f"The model {name} is not a folder, and could not be had from the Hub or its cache. "
             f"Check the name, the revision, the token and the connection. ({type(error).__name__})"
+        ) from error
+
+
+def create(api: HfApi, repo_id: str, private: bool | None, kind: str | None = None, **options: Any) -> RepoUrl:
+    """A repository, made if need be. The Hub would silently leave a public one public."""
+    address = api.create_repo(repo_id, private=private, repo_type=kind, exist_ok=True, **options)
+    if private and not api.repo_info(address.repo_id, repo_type=kind).private:
+        raise ModelError(f"{repo_id} exists and is public. Make it private on the Hub, or choose another name.")
+    return address
+
+
+def upload(folder: Path, repo_id: str, private: bool | None, token: str | bool | None) -> str:
+    """Commit a model folder, and return the commit's address."""
+    api, kind = HfApi(token=token), read_json(folder / INDEX)["_class_name"]
+    try:
+        repo_id = create(api, repo_id, private).repo_id
+        if api.file_exists(repo_id, INDEX):
+            check_kind(Path(api.hf_hub_download(repo_id, INDEX)), kind, repo_id)
+        kept = [CARD] if api.file_exists(repo_id, CARD) else None  # its owner may have edited it
+        return api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=kept).commit_url
+    except HUB_ERRORS as error:
+        raise ModelError(
+            f"Could not upload to {repo_id}. Check the name, and log in with write access. ({error})"
         ) from error
 
 
@@ -85,8 +109,13 @@ def faces_folder(folder: Path) -> Path:
 
 
 def check_vacant(folder: Path, pipeline: str) -> None:
-    if (folder / INDEX).is_file() and (held := read_json(folder / INDEX).get("_class_name")) != pipeline:
-        raise ModelError(f"{folder} holds a {held} model, which would be lost. Save this one in another folder.")
+    if (folder / INDEX).is_file():
+        check_kind(folder / INDEX, pipeline, folder)
+
+
+def check_kind(index: Path, pipeline: str, place: Path | str) -> None:
+    if (held := read_json(index).get("_class_name")) != pipeline:
+        raise ModelError(f"{place} holds a {held} model, which would be lost. Put this one somewhere else.")
 
 
 def write_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:

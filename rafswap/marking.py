@@ -2,31 +2,43 @@
 
 import io
 import os
+import re
 import uuid
 from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
+from rafswap.credentials import SOURCE_TYPE, signed
 from rafswap.errors import SaveError
 
-SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
 XMP = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-  <rdf:Description rdf:about="" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/">
+  <rdf:Description rdf:about="" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/"{{}}>
    <Iptc4xmpExt:DigitalSourceType>{SOURCE_TYPE}</Iptc4xmpExt:DigitalSourceType>
   </rdf:Description>
  </rdf:RDF>
 </x:xmpmeta>"""
+JOB = ' xmlns:xmpMM="http://ns.adobe.com/xap/1.0/mm/" xmpMM:DocumentID="rafswap:{}"'
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}  # those that carry the mark
 
 
-def marked(image: Image.Image) -> Image.Image:
-    """Make Pillow's own `image.save` write the mark too."""
-    chunks = PngImagePlugin.PngInfo()
-    chunks.add_itxt("XML:com.adobe.xmp", XMP)
-    image.encoderinfo = {"xmp": XMP.encode(), "pnginfo": chunks}
+def marked(image: Image.Image, job: str = "") -> Image.Image:
+    """Make Pillow's own `image.save` write the mark too. `job` is the hash by which a batch knows its results."""
+    xmp, chunks = XMP.format(job and JOB.format(job)), PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", xmp)
+    image.encoderinfo = {"xmp": xmp.encode(), "pnginfo": chunks}
+    if profile := image.info.get("icc_profile"):
+        image.encoderinfo["icc_profile"] = profile
     return image
+
+
+def job_of(path: Path) -> str | None:
+    """The hash in a batch's result; None for any other file."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
+        if found := re.search(rb'"rafswap:(\w+)"', image.info.get("xmp", b"")):
+            return found[1].decode()
+    return None
 
 
 def labelled(image: Image.Image) -> Image.Image:
@@ -49,9 +61,9 @@ def format_of(path: Path) -> str:
     return FORMATS[path.suffix.lower()]
 
 
-def save_marked(image: Image.Image, path: str | os.PathLike[str]) -> Path:
+def save_marked(image: Image.Image, path: str | os.PathLike[str], job: str = "") -> Path:
     """Write a picture with the mark. A failed write leaves an earlier file of that name whole."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111
     kind, encoded = format_of(path), io.BytesIO()
     if kind == "JPEG" and image.has_transparency_data:  # show white there, not the pixels that were hidden
         flat = Image.new("RGB", image.size, "white")
@@ -59,13 +71,18 @@ def save_marked(image: Image.Image, path: str | os.PathLike[str]) -> Path:
         flat.info, image = image.info, flat
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        marked(image).save(encoded, kind, quality=95, subsampling=0, icc_profile=image.info.get("icc_profile"))
+        marked(image, job).save(encoded, kind, quality=95, subsampling=0, compress_level=3)
+        content = signed(encoded.getvalue(), kind)
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(encoded.getvalue())
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     except (OSError, ValueError) as error:
-        with suppress(OSError):
-            partial.unlink()
         reason = getattr(error, "strerror", None) or error
         raise SaveError(f"Could not write {path}: {reason}. Choose another name or folder.") from error
+    finally:
+        with suppress(OSError, ValueError):
+            partial.unlink()
     return path

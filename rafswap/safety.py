@@ -10,6 +10,7 @@ from nudenet import NudeDetector
 from rafswap.arrays import Array
 from rafswap.errors import NudityError
 from rafswap.faces.align import Frame
+from rafswap.faces.filters import scaled
 from rafswap.photos import Photo
 from rafswap.runtime import onnx_session
 
@@ -45,7 +46,7 @@ def classifier() -> NudeDetector:
 
 def check(pixels: Array, name: str) -> None:
     extent = np.array(pixels.shape[1::-1])
-    small = cv2.resize(pixels, np.ceil(extent * SIZE / extent.max()).astype(int).tolist(), interpolation=cv2.INTER_AREA)
+    small = scaled(pixels, np.ceil(extent * SIZE / extent.max()))
     findings = classifier().detect(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))
     if any(found["class"] in EXPOSED and found["score"] >= THRESHOLD for found in findings):
         raise NudityError(f"Refused {name}: it seems to show nudity. Use a photo in which everyone is dressed.")

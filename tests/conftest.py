@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -14,6 +15,34 @@ from rafswap.networks.swap import SwapNetwork
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "rafswap/demo/examples"
+
+
+def change(first, second):
+    """Each pixel's largest difference."""
+    return np.abs(np.asarray(first).astype(int) - np.asarray(second)).max(-1)
+
+
+def within(values, box):
+    left, top, right, bottom = box
+    return np.asarray(values)[top:bottom, left:right]
+
+
+@pytest.fixture(scope="session")
+def group(tmp_path_factory):
+    """Three people, of whom the middle one is the largest."""
+    photo, path = Image.new("RGB", (900, 400), "grey"), tmp_path_factory.mktemp("group") / "group.png"
+    for name, side, corner in (("d", 240, (0, 120)), ("b", 380, (250, 10)), ("c", 260, (640, 20))):
+        photo.paste(Image.open(EXAMPLES / f"{name}.jpg").resize((side, side)), corner)
+    photo.save(path)
+    return path
+
+
+@pytest.fixture(params=["swap", "makeup"])
+def editor(request, model, transfer, source, reference):
+    """A pipeline, a photo that it takes from, and another."""
+    return (
+        (model, source, EXAMPLES / "e.jpg") if request.param == "swap" else (transfer, reference, EXAMPLES / "teal.jpg")
+    )
 
 
 @pytest.fixture(scope="session")

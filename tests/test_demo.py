@@ -195,7 +195,7 @@ def test_another_strength_analyses_nothing(client, transfer, reference, mine, mo
     other = reference.with_name("teal.jpg")
     expected = transfer({"lips": reference, "eyes": other, "skin": reference}, mine, lips=0.4)
     make_up(client, reference, mine, eyes_reference=handle_file(other))
-    monkeypatch.setattr(transfer, "analyse", None)
+    monkeypatch.setattr(transfer, "portraits", None)
     shown, *_ = make_up(client, reference, mine, lips=0.4, eyes_reference=handle_file(other))
     assert np.array_equal(above_the_label(Image.open(shown)), above_the_label(expected.image))
 
@@ -219,7 +219,7 @@ def test_analysed_photos_are_few_and_soon_forgotten():
     assert [recent.get(key) for key in "abc"] == [None, "B", "C"]
     brief = Recent(2, 0.5)
     brief.put("a", "A")
-    for _, timer in list(brief.kept.values()):
+    for _, timer, _ in list(brief.kept.values()):
         timer.join()
     assert brief.get("a") is None
 

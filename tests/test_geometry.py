@@ -95,7 +95,8 @@ def test_the_swapped_shape_has_the_sources_nose(rng):
 def test_paste_changes_only_what_its_mask_covers(rng):
     photo, frame = rng.integers(0, 200, (150, 190, 3), np.uint8), random_frame(rng)  # the frame passes the edge
     mask = np.pad(np.ones((44, 44), np.float32), 10)
-    blended, levels = paste(photo, frame, np.full((64, 64, 3), 255, np.uint8), mask)
+    blended, levels = photo.copy(), np.zeros(photo.shape[:2], np.uint8)
+    paste(blended, levels, frame, np.full((64, 64, 3), 255, np.uint8), mask)
     assert np.array_equal(blended[levels == 0], photo[levels == 0])
     assert (blended[levels == 255] == 255).all()
 

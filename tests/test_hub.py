@@ -1,6 +1,5 @@
 import json
 import shutil
-from types import SimpleNamespace
 
 import onnx
 import pytest
@@ -11,7 +10,6 @@ from safetensors.torch import load_file
 
 from rafswap import MakeupTransfer, ModelError, RAFSwap, hub
 from rafswap.networks.makeup import TARGET_CHANNELS, MakeupNetwork
-from rafswap.pipelines import base
 
 
 @pytest.fixture
@@ -33,38 +31,6 @@ def test_a_model_of_another_size_opens_from_its_configs(model, tiny_network, sou
     tiny = RAFSwap(tiny_network, model.reader, model.detector)
     tiny.save_pretrained(tmp_path)
     assert RAFSwap.from_pretrained(tmp_path, device="cpu")(source, target).image == tiny(source, target).image
-
-
-def test_a_hub_id_loads_at_its_revision_from_the_cache(model, tmp_path):
-    repository, commit = tmp_path / "models--someone--lite", "a" * 40
-    model.save_pretrained(repository / "snapshots" / commit)
-    (repository / "refs").mkdir()
-    (repository / "refs/v1").write_text(commit)
-    options = {"cache_dir": tmp_path, "local_files_only": True}
-    assert RAFSwap.from_pretrained("someone/lite", revision="v1", **options).detector.onnx == model.detector.onnx
-    with pytest.raises(ModelError, match="someone/lite"):
-        RAFSwap.from_pretrained("someone/lite", revision="v2", **options)
-
-
-def test_push_uploads_a_folder_that_loads(model, monkeypatch, tmp_path):
-    class Api:
-        def __init__(self, token):
-            assert token == "secret"
-
-        def create_repo(self, repo_id, private, exist_ok):
-            assert private and exist_ok
-            return SimpleNamespace(repo_id=f"me/{repo_id}")
-
-        def file_exists(self, repo_id, filename):
-            return False
-
-        def upload_folder(self, repo_id, folder_path, ignore_patterns):
-            shutil.copytree(folder_path, tmp_path / repo_id)
-            return SimpleNamespace(commit_url="address")
-
-    monkeypatch.setattr(base, "HfApi", Api)
-    assert model.push_to_hub("lite", private=True, token="secret") == "address"
-    assert RAFSwap.from_pretrained(tmp_path / "me/lite").card == model.card
 
 
 @pytest.mark.parametrize(

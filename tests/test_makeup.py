@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES
+from conftest import EXAMPLES, change
 from PIL import Image, ImageOps
 
 from rafswap import MakeupTransfer, ModelError, NoFaceError, OptionError
@@ -15,10 +15,6 @@ from rafswap.faces.mesh import LEFT_EYE, LIPS, MOUTH, OVAL, RIGHT_EYE, area
 LID = [33, 160, 158, 133, 56, 27, 30]
 CHEEK = [116, 118, 205, 187]
 FOREHEAD = [108, 151, 337, 336, 9, 107]
-
-
-def change(first, second):
-    return np.abs(np.asarray(first).astype(int) - np.asarray(second)).max(-1)
 
 
 @pytest.fixture(scope="module")

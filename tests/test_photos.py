@@ -1,3 +1,8 @@
+import os
+import shutil
+import struct
+
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
@@ -5,21 +10,78 @@ from PIL import Image, ImageCms
 from rafswap import UnreadablePhotoError
 from rafswap.photos import read_photo
 
+UNDO = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_90",
+    7: "TRANSVERSE",
+    8: "ROTATE_270",
+}
 
-def test_a_photo_is_turned_upright(target, tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.open(target).transpose(Image.Transpose.ROTATE_90).save(tmp_path / "phone.png", exif=exif)
-    assert np.array_equal(read_photo(tmp_path / "phone.png", "target").pixels, Image.open(target))
+
+@pytest.fixture(scope="module")
+def clean(target):
+    return Image.open(target).resize((160, 120))
+
+
+def error_of(path, clean):
+    return np.abs(read_photo(path, "target").pixels.astype(int) - clean).mean()
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff", "heic", "avif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_upright(clean, tmp_path, suffix, orientation):
+    exif, path = Image.Exif(), tmp_path / f"phone.{suffix}"
+    exif[0x0112] = orientation
+    stored = clean.transpose(Image.Transpose[UNDO[orientation]]) if orientation in UNDO else clean
+    stored.save(path, exif=exif.tobytes(), **{} if suffix == "tiff" else {"quality": 95})
+    assert error_of(path, clean) < 3
+    assert error_of(Image.open(path), clean) < 3
 
 
 @pytest.mark.parametrize(
-    ("name", "mode"), [("a.heic", "RGB"), ("b.JPG", "CMYK"), ("фото 1.png", "P"), ("d.webp", "RGB")]
+    ("name", "mode", "options"),
+    [
+        ("inks.JPG", "CMYK", {"quality": 95}),
+        ("inks.tif", "CMYK", {"compression": "tiff_lzw"}),
+        ("фото 1 写真.png", "P", {}),
+        ("slow.jpeg", "RGB", {"quality": 95, "progressive": True}),
+        (
+            "both.jpg",
+            "RGB",
+            {"format": "MPO", "quality": 95, "save_all": True, "append_images": [Image.new("RGB", (9, 9))]},
+        ),
+        ("really a heic.jpg", "RGB", {"format": "HEIF", "quality": 95}),
+        ("~no extension", "RGB", {"format": "PNG"}),
+    ],
 )
-def test_other_formats_give_the_same_picture(target, tmp_path, name, mode):
-    image = Image.open(target)
-    (image.quantize() if mode == "P" else image.convert(mode)).save(tmp_path / name, quality=95)
-    assert np.abs(read_photo(tmp_path / name, "target").pixels.astype(int) - image).mean() < 3
+def test_other_files_give_the_same_picture(clean, tmp_path, monkeypatch, name, mode, options):
+    monkeypatch.chdir(tmp_path)
+    (clean.quantize() if mode == "P" else clean.convert(mode)).save(name, **options)
+    assert error_of(name, clean) < 3
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.tiff"])
+def test_sixteen_bits_of_colour_give_the_same_picture(clean, tmp_path, name):
+    cv2.imwrite(str(tmp_path / name), np.asarray(clean)[..., ::-1].astype(np.uint16) * 257)
+    assert error_of(tmp_path / name, clean) == 0
+
+
+def grey_profile(gamma):
+    tags = {b"wtpt": b"XYZ \0\0\0\0" + (white := struct.pack(">3i", 63190, 65536, 54061))}
+    tags[b"kTRC"] = b"curv" + struct.pack(">2iH6x", 0, 1, round(256 * gamma))
+    table = b"".join(name + struct.pack(">2i", 156 + 20 * index, 20) for index, name in enumerate(tags))
+    header = struct.pack(">i4xi12s12x4s28x12s48x", 196, 0x02100000, b"mntrGRAYXYZ ", b"acsp", white)
+    return header + struct.pack(">i", 2) + table + b"".join(tags.values())
+
+
+def test_a_grey_profile_is_applied_and_one_that_misfits_is_not(tmp_path):
+    for profile, level in ((grey_profile(1.0), 188), (b"damaged" * 30, 128)):
+        Image.new("L", (4, 4), 128).save(tmp_path / "scan.png", icc_profile=profile)
+        photo = read_photo(tmp_path / "scan.png", "target")
+        assert photo.icc_profile is None and (photo.pixels == level).all()
 
 
 def test_sixteen_bits_are_scaled(tmp_path):
@@ -27,25 +89,46 @@ def test_sixteen_bits_are_scaled(tmp_path):
     assert (read_photo(tmp_path / "scan.png", "target").pixels == 100).all()
 
 
-def test_transparency_and_profile_survive_and_the_place_does_not(model, source, target, tmp_path):
+def test_transparency_and_profile_survive_and_the_place_does_not(editor, target, tmp_path):
+    model, giver, _ = editor
     image, exif = Image.open(target), Image.Exif()
     image.putalpha(Image.linear_gradient("L").resize(image.size))
     exif.get_ifd(0x8825)[2] = (52.0, 5.0, 0.0)
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    image.save(tmp_path / "in.png", icc_profile=profile, exif=exif)
-    result = model(source, tmp_path / "in.png")
+    image.save(tmp_path / "in.webp", icc_profile=profile, exif=exif, xmp=b"<GPSLatitude>52</GPSLatitude>")
+    result = model(giver, tmp_path / "in.webp")
     assert Image.open(result.save(tmp_path / "out.png")).getchannel("A").tobytes() == image.getchannel("A").tobytes()
     for name in ("out.png", "out.jpg", "out.webp"):
         saved = Image.open(result.save(tmp_path / name))
         assert saved.info["icc_profile"] == profile
-        assert not saved.getexif()
+        assert not saved.getexif() and b"GPSLatitude" not in (tmp_path / name).read_bytes()
 
 
-@pytest.mark.parametrize(("keep", "cause"), [(0, "not a picture"), (3000, "truncated")])
-def test_a_damaged_file_is_named(target, tmp_path, keep, cause):
-    (tmp_path / "cut.jpg").write_bytes(target.read_bytes()[:keep])
-    with pytest.raises(UnreadablePhotoError, match=rf"the source \(cut.jpg\).*{cause}"):
-        read_photo(tmp_path / "cut.jpg", "source")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff", "heic", "avif"])
+@pytest.mark.parametrize("share", [0, 0.005, 0.6])
+def test_an_empty_or_cut_off_file_gets_one_sentence(clean, tmp_path, suffix, share):
+    clean.save(path := tmp_path / f"cut.{suffix}")
+    path.write_bytes(path.read_bytes()[: round(share * path.stat().st_size)])
+    with pytest.raises(UnreadablePhotoError, match=rf"^Could not read the source \(cut.{suffix}\): [^.]+\.$"):
+        read_photo(path, "source")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("side", "cause"), [(10_900, "cut off"), (11_000, "120 megapixels"), (60_000, "120 megapixels")]
+)
+def test_too_many_pixels_are_refused_before_decoding(tmp_path, side, cause):
+    (tmp_path / "vast.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())  # a header alone
+    with pytest.raises(UnreadablePhotoError, match=cause):
+        read_photo(tmp_path / "vast.pgm", "target")
+
+
+def test_too_large_a_file_or_array_is_refused(target, tmp_path):
+    os.truncate(heavy := shutil.copy(target, tmp_path / "heavy.jpg"), 100_000_001)
+    with pytest.raises(UnreadablePhotoError, match=r"heavy\.jpg.*100 MB"):
+        read_photo(heavy, "target")
+    with pytest.raises(UnreadablePhotoError, match="120 megapixels"):
+        read_photo(np.broadcast_to(np.uint8(0), (11_000, 11_000, 3)), "target")
 
 
 @pytest.mark.parametrize("given", ["missing.jpg", ".", None, np.zeros((9, 9, 3)), np.zeros((9, 9), np.uint8)])

@@ -13,11 +13,10 @@ from rafswap import ModelError, NoFaceError, RAFSwap
 from rafswap.faces.guide import make_guide
 from rafswap.faces.parts import Part
 from rafswap.faces.shape import measures, swapped_shape
-from rafswap.photos import read_photo
 
 
 def face_of(model, picture):
-    return model.find_face(read_photo(picture, "photo"))[1]
+    return model.analyse({"photo": picture})[0].face
 
 
 def difference(first, second):
@@ -33,7 +32,7 @@ def test_only_the_face_changes(result, target):
 
 
 def test_the_face_has_the_sources_mark_in_the_targets_light(model, source, target):
-    frame, face = model.find_face(read_photo(source, "source"))
+    ((_, frame, face),) = model.analyse({"source": source})
     x, y = frame.to_photo(face.mesh[[50]], len(face.pixels))[0, :2].astype(int)
     spotted = Image.open(source)
     spotted.paste("#301810", (x - 3, y - 3, x + 3, y + 3))

@@ -11,11 +11,11 @@ from safetensors.torch import save_file
 
 from rafswap import MakeupTransfer, RAFSwap, TrainingError, hub
 from rafswap.cli import main
+from rafswap.faces.align import head_frame
 from rafswap.faces.detect import Detector
 from rafswap.faces.mesh import five_points
 from rafswap.networks.detector import DetectorNetwork
 from rafswap.networks.reader import FaceReader
-from rafswap.photos import read_photo
 from rafswap.training import commands
 from rafswap.training.data import Corpus
 from rafswap.training.detector import CELLS, DetectorRecipe, targets
@@ -32,7 +32,7 @@ def train(recipe, run, steps, **options):
 
 
 def mesh_in(model, path):
-    frame, face = model.find_face(read_photo(path, "portrait"))
+    ((_, frame, face),) = model.analyse({"portrait": path})
     return frame.to_photo(face.mesh, len(face.pixels))
 
 
@@ -140,9 +140,9 @@ def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, referen
 def test_the_bundled_detector_file_is_the_export_of_its_weights(data, model, tmp_path, target):
     DetectorRecipe(Corpus(data), hub.load_part(DetectorNetwork, hub.BUNDLED / "detector")).export(tmp_path)
     pixels = np.asarray(Image.open(target))
-    (points,) = Detector(tmp_path / hub.DETECTOR).detect(pixels, 128)
-    assert np.abs(points - model.detector.detect(pixels, 128)[0]).max() < 0.5
-    assert np.abs(points - five_points(mesh_in(model, target))).max() < 20
+    (head,) = Detector(tmp_path / hub.DETECTOR).detect(pixels, 128)
+    assert np.abs(head.corners - model.detector.detect(pixels, 128)[0].corners).max() < 0.5
+    assert np.abs(head.centre - head_frame(five_points(mesh_in(model, target))).centre).max() < 20
 
 
 @pytest.mark.parametrize("height", [13, 20, 35, 44, 60, 90, 150])

@@ -5,12 +5,16 @@ import signal
 import gradio as gr
 from gradio.route_utils import delete_files_created_by_app
 
+from rafswap.credentials import check_signing
 from rafswap.demo.files import KEEP_SECONDS, SWEEP_SECONDS
 from rafswap.demo.makeup import makeup_tab
+from rafswap.demo.page import OnGPU
 from rafswap.demo.swap import swap_tab
+from rafswap.photos import MOST_BYTES
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swap import RAFSwap
 
+QUEUE = 64  # events that may wait; a visitor beyond them is told to try again
 INTRODUCTION = """\
 # RAFSwap
 Put the source's face, or the reference's makeup, on the target. Use photos of yourself, or of people who agreed.
@@ -18,14 +22,17 @@ Results are marked as AI-edited. Uploads and results are deleted within an hour.
 """
 
 
-def build(swapper: RAFSwap, makeup: MakeupTransfer) -> gr.Blocks:
+def build(swapper: RAFSwap, makeup: MakeupTransfer, on_gpu: OnGPU | None = None) -> gr.Blocks:
+    """`on_gpu` wraps each function that runs a network, as `spaces.GPU` must on ZeroGPU."""
+    check_signing()
+    on_gpu = on_gpu or (lambda work: work)
     with gr.Blocks(title="RAFSwap", analytics_enabled=False, delete_cache=(SWEEP_SECONDS, KEEP_SECONDS)) as page:
         gr.Markdown(INTRODUCTION)
         with gr.Tab("Swap"):
-            swap_tab(swapper)
+            swap_tab(swapper, on_gpu)
         with gr.Tab("Makeup"):
-            makeup_tab(makeup)
-    return page
+            makeup_tab(makeup, on_gpu)
+    return page.queue(max_size=QUEUE)
 
 
 def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, block: bool = True) -> str:
@@ -35,7 +42,7 @@ def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, bl
         server_name=host,
         server_port=port,
         theme=theme,
-        max_file_size="100mb",
+        max_file_size=MOST_BYTES,
         footer_links=["api"],
         run_history=False,
         enable_monitoring=False,

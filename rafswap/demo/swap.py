@@ -1,26 +1,49 @@
 """The Swap tab."""
 
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
-from rafswap.demo.files import Upload, complaint, hand_over, uploaded
+from rafswap.demo.files import Upload, before, complaint, hand_over, uploaded
 from rafswap.demo.inside import LEGEND, attention_html
-from rafswap.demo.page import NO_CONSENT, clear_on_failure, consent_box, example_files, example_list, photo_upload
-from rafswap.errors import RAFSwapError
+from rafswap.demo.page import (
+    NO_CONSENT,
+    PRIVATE,
+    WORK,
+    OnGPU,
+    clear_on_failure,
+    consent_box,
+    example_files,
+    example_list,
+    guarded,
+    photo_upload,
+    warning_list,
+)
+from rafswap.demo.picker import Casting, face_picker, more_photos
+from rafswap.faces.regions import SWAP_REGIONS
 from rafswap.marking import labelled
 from rafswap.photos import read_photo
+from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.swap import RAFSwap
 
 EXAMPLES = example_files("ab", "df", "ea", "cd")
 
 
-def swap_tab(model: RAFSwap) -> None:
+def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
     with gr.Row():
         source, target = photo_upload("Source"), photo_upload("Target")
         examples = example_list(EXAMPLES, [source, target])
+    picks = face_picker(model, target, on_gpu)
+    with gr.Accordion("Strength, regions and more sources", open=False), gr.Row():
+        with gr.Column():
+            strength = gr.Slider(0, 1, 1, step=0.05, label="Strength")
+            parts = gr.CheckboxGroup(SWAP_REGIONS, value=list(SWAP_REGIONS), label="Regions")
+        with gr.Column():
+            more, one_each = more_photos("source", "one person")
     consent = consent_box()
     start = gr.Button("Swap", variant="primary")
+    warnings = warning_list()
     with gr.Row():
         raw, mask, blended = (
             gr.Image(label=label, interactive=False, height=320, buttons=["fullscreen"])
@@ -37,36 +60,53 @@ def swap_tab(model: RAFSwap) -> None:
             ]
         attention = gr.HTML()
     inside = gr.State()  # the panel's contents pass through this, so that the endpoint does not return them
-    inside.change(lambda shown: shown or [None] * 3, inside, [*regions, attention], api_visibility="private")
-    outputs = [raw, mask, blended, slider, download, inside]
+    inside.change(lambda shown: shown or [None] * 3, inside, [*regions, attention], **PRIVATE)
+    outputs = [raw, mask, blended, slider, download, inside, warnings]
 
-    def show(source: Path, target: Path) -> tuple[object, ...]:
-        try:
-            result = model(source, target)
-            photo = read_photo(target, "target")
-            face = hand_over(labelled(result.raw), "raw.png", raw)
-            soft_mask = hand_over(result.mask, "mask.png", mask)
-            edited = hand_over(labelled(result.image), "swap.png", blended)
-            panel = [
-                hand_over(result.source_regions, "source-regions.png", regions[0]),
-                hand_over(result.target_regions, "target-regions.png", regions[1]),
-                attention_html(result.attention),
-            ]
-        except RAFSwapError as error:
-            raise complaint(str(error)) from error
-        return face, soft_mask, edited, (photo.with_pixels(photo.pixels), edited), edited, panel
+    @on_gpu
+    @guarded
+    def run(casting: Casting, target: Path, options: dict[str, Any]) -> SwapResult:
+        sources, faces = casting.arguments()
+        return model(sources, target, faces=faces, **options)
 
-    def swap(source: Upload, target: Upload, consent: bool) -> tuple[object, ...]:
+    @guarded
+    def show(casting: Casting, target: Path, **options: Any) -> tuple[object, ...]:
+        result = run(casting, target, options)
+        face = hand_over(labelled(result.raw), "raw.png", raw)
+        soft_mask = hand_over(result.mask, "mask.png", mask)
+        edited = hand_over(labelled(result.image), "swap.png", blended)
+        panel = [
+            hand_over(result.source_regions, "source-regions.png", regions[0]),
+            hand_over(result.target_regions, "target-regions.png", regions[1]),
+            attention_html(result.attention),
+        ]
+        compared = before(read_photo(target, "target"), slider), edited
+        return face, soft_mask, edited, compared, edited, panel, result.warnings
+
+    def swap(
+        source: Upload,
+        target: Upload,
+        consent: bool,
+        faces: Any = None,
+        strength: float = 1,
+        regions: list[str] | None = None,
+        more_sources: list[Upload] | None = None,
+        one_each: bool = False,
+    ) -> tuple[object, ...]:
         """Put the source's face on the target. `consent` confirms that the people shown agreed."""
-        files = uploaded(source, "source"), uploaded(target, "target")
+        casting, photo = Casting.of("source", source, more_sources, faces, one_each), uploaded(target, "target")
         if consent is not True:
             raise complaint(NO_CONSENT)
-        return show(*files)
+        return show(casting, photo, strength=strength, regions=regions)
 
-    def swap_example(chosen: tuple[int, object]) -> tuple[object, ...]:
+    def swap_example(number: int, strength: float, regions: list[str]) -> tuple[object, ...]:
         """Needs no consent, so it takes an example's number and never a picture."""
-        return show(*EXAMPLES[chosen[0]])
+        source, target = EXAMPLES[number]
+        return show(Casting((source,), None, False), target, strength=strength, regions=regions)
 
-    swapped = start.click(swap, [source, target, consent], outputs, api_name="swap", preprocess=False)
-    clear_on_failure(swapped, outputs)
-    examples.dataset.click(swap_example, examples.dataset, outputs, api_visibility="private")
+    inputs = [source, target, consent, picks, strength, parts, more, one_each]
+    for event in (
+        start.click(swap, inputs, outputs, api_name="swap", **WORK),
+        examples.dataset.click(swap_example, [examples.dataset, strength, parts], outputs, **WORK, **PRIVATE),
+    ):
+        clear_on_failure(event, outputs)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from rafswap.arrays import Array
+from rafswap.faces.filters import scaled
 from rafswap.faces.mesh import five_points
 
 
@@ -57,7 +58,7 @@ class Frame:
         if self.side > 1.4 * size and interpolation != cv2.INTER_NEAREST:  # sampling alone would alias
             extent = np.array([part.shape[1], part.shape[0]])
             shrunk = np.ceil(extent * 1.2 * size / self.side).astype(int)
-            part = cv2.resize(part, shrunk.tolist(), interpolation=cv2.INTER_AREA)
+            part = scaled(part, shrunk)
             placement = placement @ np.diag([*(extent / shrunk), 1])
         return resample(part, self.matrix(size) @ placement, (size, size), interpolation, border)
 

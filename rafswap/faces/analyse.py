@@ -1,6 +1,7 @@
-"""From a photo to its face: detect, align, mesh and parse."""
+"""From a detected head to its face: align, mesh and parse."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -8,14 +9,36 @@ import torch
 
 from rafswap.arrays import Array, to_tensor
 from rafswap.faces.align import Frame, face_frame, head_frame, resample
-from rafswap.faces.detect import Detector
 from rafswap.faces.face import Face
 from rafswap.faces.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, five_points, mirror
 from rafswap.faces.parts import FACE, Part
 from rafswap.networks.reader import FaceReader
 
-SMALLEST_CROP = 256
+SMALLEST_CROP, LARGEST_CROP = 256, 640
 PLAUSIBLE, SURE = 0.3, 0.75  # levels of `agreement`
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    frame: Frame
+    mesh: Array  # in the photo
+    scores: Array  # in the frame
+    agreement: float
+    steady: bool  # whether the first close look confirmed the wide one
+
+    @cached_property
+    def head(self) -> Frame:
+        return head_frame(five_points(self.mesh))
+
+    @property
+    def box(self) -> list[float]:
+        """Left, top, right and bottom."""
+        return [*self.mesh[:, :2].min(0), *self.mesh[:, :2].max(0)]
+
+    def face(self, pixels: Array, size: int | None = None) -> Face:
+        """Its crop, by default at about the photo's own resolution."""
+        size = size or int(np.clip(round(self.frame.side), SMALLEST_CROP, LARGEST_CROP))
+        return cut_out(pixels, self.frame, self.mesh, self.scores, size)
 
 
 @torch.inference_mode()
@@ -63,14 +86,6 @@ def whole_head(pixels: Array, frame: Frame, face: Face, size: int) -> tuple[Fram
     return head, Face(crop, head.to_crop(mesh, size), parts)
 
 
-class Reading(NamedTuple):
-    frame: Frame
-    mesh: Array  # in the photo
-    scores: Array  # in the frame
-    agreement: float
-    steady: bool  # whether the first close look confirmed the wide one
-
-
 def agreement(mesh: Array, parts: Array) -> float:
     """How far the parser sees eyes and lips where the mesh has them, from 0 to 1; 0 if it sees little face at all."""
 
@@ -95,24 +110,10 @@ def settle(reader: FaceReader, pixels: Array, head: Frame) -> Reading:
     return Reading(frame, mesh, scores, agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1)), looks == 1)
 
 
-def read_face(reader: FaceReader, pixels: Array, points: Array, size: int | None = None) -> tuple[Frame, Face] | None:
-    """The face at a detector's five points, by default at the photo's own resolution; None for a false alarm."""
-    head = head_frame(points)
+def read_face(reader: FaceReader, pixels: Array, head: Frame) -> Reading | None:
+    """The face where a detector saw one; None for a false alarm."""
     best = settle(reader, pixels, head)
-    for axis in (-head.axis, head.down, -head.down):  # a detector takes any face for an upright one
+    for axis in (-head.axis, head.down, -head.down):  # a detector may mistake which way is up
         if best.agreement < (PLAUSIBLE if best.steady else SURE):
             best = max(best, settle(reader, pixels, Frame(head.centre, axis)), key=lambda one: one.agreement)
-    if best.agreement < PLAUSIBLE:
-        return None
-    size = size or max(SMALLEST_CROP, round(best.frame.side))
-    return best.frame, cut_out(pixels, best.frame, best.mesh, best.scores, size)
-
-
-def largest_face(
-    detector: Detector, reader: FaceReader, pixels: Array, size: int | None = None
-) -> tuple[Frame, Face] | None:
-    for candidates in detector.search(pixels):
-        for points in candidates:
-            if found := read_face(reader, pixels, points, size):
-                return found
-    return None
+    return best if best.agreement >= PLAUSIBLE else None

@@ -51,9 +51,9 @@ def make_canvas(frame: Frame, face: Face, bare_lips: Array, exposure: float) -> 
     return Canvas(frame, np.dstack([*fold(face.mesh, len(face.pixels)), paintable(face)]), bare_lips, exposure)
 
 
-def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:
-    """The made-up photo. Its pixels are recoloured where they are, and never resampled."""
-    size, white, made_up = len(coats.outline), 255 * canvas.exposure, photo.copy()
+def put_on(photo: Array, canvas: Canvas, coats: Coats) -> None:
+    """Recolour a photo's pixels where they are. They are never resampled."""
+    size, white = len(coats.outline), 255 * canvas.exposure
     maps = [coats.lipstick, np.dstack([coats.powder, coats.outline])]
     if canvas.frame.side < size:  # a small face would sample a thin line at random
         maps = [cv2.GaussianBlur(values, (0, 0), 0.5 * size / canvas.frame.side) for values in maps]
@@ -61,7 +61,7 @@ def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:
     back = np.linalg.inv(canvas.frame.matrix(len(canvas.places)))
 
     for top in range(rows.start, rows.stop, STRIP):
-        strip = made_up[top : min(top + STRIP, rows.stop), columns]
+        strip = photo[top : min(top + STRIP, rows.stop), columns]
         places = resample(canvas.places, translation(-columns.start, -top) @ back, strip.shape)
         left, _, width, _ = cv2.boundingRect((places[..., 2] > 0).view(np.uint8))
         if not width:
@@ -71,4 +71,3 @@ def put_on(photo: Array, canvas: Canvas, coats: Coats) -> Array:
         colour = planes(strip) / white
         change = coat(colour, rest[:3], lipstick, rest[3:].sigmoid(), planes(*canvas.bare_lips)) - colour
         strip[:] = (strip + white * shown[..., None] * change.permute(1, 2, 0).numpy()).round().clip(0, 255)
-    return made_up

@@ -1,6 +1,7 @@
 """Find faces with any SCRFD model, through insightface."""
 
 from collections.abc import Iterator
+from itertools import chain, count, product
 from pathlib import Path
 
 import cv2
@@ -10,9 +11,12 @@ from insightface.utils import ensure_available
 
 from rafswap.arrays import Array
 from rafswap.errors import ModelError
+from rafswap.faces.align import Frame, head_frame
+from rafswap.faces.filters import scaled
 from rafswap.runtime import onnx_session
 
-SEARCH_SIZES = (128, 320, 640, 1280, 2560, 5120)
+FIRST_SIZES = (128, 64, 320)  # 64 is for a face that is larger than its photo
+TILE, OVERLAP = 640, 64  # a face that is wider than the overlap was found in an earlier pass
 
 
 def detector_file(name: str | Path) -> Path:
@@ -43,22 +47,37 @@ class Detector:
         if not self.scrfd.use_kps:
             raise ModelError(f"The detector {file} is not an SCRFD model with five points.")
 
-    def detect(self, pixels: Array, size: int) -> list[Array]:
-        """The five points of each face, largest first, with the photo scaled to `size` on its longer side."""
+    def detect(self, pixels: Array, size: int) -> list[Frame]:
+        """Each head, largest first, with the photo scaled to `size` on its longer side."""
         extent = np.array(pixels.shape[1::-1])
-        scaled = np.maximum(1, np.round(extent * size / extent.max())).astype(int)
-        shrinks = size < extent.max()
-        small = cv2.resize(pixels, scaled.tolist(), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-        fixed = self.scrfd.static_input_size or (0, 0)  # insightface would enlarge a smaller picture to this
-        spare = np.maximum(-scaled % 32, fixed - scaled)
-        padded = cv2.copyMakeBorder(small, 0, int(spare[1]), 0, int(spare[0]), cv2.BORDER_CONSTANT)
-        boxes, points = self.scrfd.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR), padded.shape[1::-1], det_thresh=0.5)
-        areas = (boxes[:, 2:4] - boxes[:, :2]).prod(1)
-        return [points[index] * extent / scaled for index in np.argsort(-areas)]
+        small = scaled(pixels, np.maximum(1, np.round(extent * size / extent.max())))
+        (height, width), heads = small.shape[:2], []
+        for top, left in product(*(range(0, max(side - OVERLAP, 1), TILE - OVERLAP) for side in (height, width))):
+            for box, points in zip(*self.run(small[top : top + TILE, left : left + TILE]), strict=True):
+                corners, points = ((at + np.array([left, top])) * extent / (width, height) for at in (box, points))
+                heads.append(head_at(corners, points))
+        return sorted(heads, key=lambda head: -head.side)
 
-    def search(self, pixels: Array) -> Iterator[list[Array]]:
-        """Look ever closer. Large faces turn up in the first, cheap passes."""
-        for size in SEARCH_SIZES:
-            yield self.detect(pixels, size)
-            if size >= 0.7 * max(pixels.shape):
+    def run(self, tile: Array) -> tuple[Array, Array]:
+        """Each face's two corners and five points."""
+        extent = np.array(tile.shape[1::-1])
+        fixed = self.scrfd.static_input_size or (0, 0)  # insightface would enlarge a smaller picture to this
+        spare = np.maximum(-extent % 32, fixed - extent)
+        padded = cv2.copyMakeBorder(tile, 0, int(spare[1]), 0, int(spare[0]), cv2.BORDER_CONSTANT)
+        boxes, points = self.scrfd.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR), padded.shape[1::-1], det_thresh=0.5)
+        return boxes[:, :4].reshape(-1, 2, 2), points
+
+    def search(self, pixels: Array) -> Iterator[tuple[float, list[Frame]]]:
+        """Look ever closer, and give each pass's scale. Large faces turn up in the first, cheap passes."""
+        extent = max(pixels.shape[:2])
+        for size in chain(FIRST_SIZES, (TILE * 2**step for step in count())):
+            size = min(size, max(2 * TILE, extent // 2))  # half the photo's size still shows a face of 40 px
+            yield size / extent, self.detect(pixels, size)
+            if size >= (0.7 * extent if size < 2 * TILE else extent // 2) and size != FIRST_SIZES[0]:
                 break
+
+
+def head_at(corners: Array, points: Array) -> Frame:
+    """A detector that is unsure which way is up draws its points together. The box still gives the size."""
+    head, least = head_frame(points), 1.4 * np.ptp(corners, axis=0).max()
+    return head if head.side > least else Frame(corners.mean(0), head.axis * least / head.side)

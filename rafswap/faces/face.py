@@ -1,13 +1,15 @@
 """A picture of one face, with all that is known about it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame
 from rafswap.faces.mesh import mirror
-from rafswap.faces.parts import Part, mask_of
+from rafswap.faces.parts import mask_of
+from rafswap.photos import Photo
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Face:
     mesh: Array  # 478, 3
     parts: Array  # H, W: each pixel's Part
 
-    def mask(self, *parts: Part) -> Array:
+    def mask(self, *parts: int) -> Array:
         return mask_of(self.parts, parts)
 
     def crop(self, frame: Frame, size: int) -> "Face":
@@ -30,6 +32,14 @@ class Face:
 
     def mirrored(self) -> "Face":
         return Face(cv2.flip(self.pixels, 1), mirror(self.mesh, self.pixels.shape[1]), cv2.flip(self.parts, 1))
+
+
+class Portrait(NamedTuple):
+    """A face, and where it is in its photo."""
+
+    photo: Photo
+    frame: Frame
+    face: Face
 
 
 def resize(square: Array, size: int) -> Array:

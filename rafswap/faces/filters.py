@@ -1,4 +1,4 @@
-"""Smooth steps and blurs for square float pictures."""
+"""Smooth steps, blurs and changes of size."""
 
 import cv2
 import numpy as np
@@ -24,3 +24,13 @@ def blur(image: Array, sigma: float) -> Array:
 def feather(mask: Array, width: float) -> Array:
     """Fade a mask out inside its own edge, over about `width` pixels."""
     return ramp(blur(mask, width / 2), 0.5, 0.98)
+
+
+def scaled(image: Array, extent: Array) -> Array:
+    """A picture at another width and height. At most 64 pixels make one, so a huge photo costs no more than a large."""
+    width, height = map(int, extent)
+    if width >= image.shape[1] and height >= image.shape[0]:
+        return cv2.resize(image, (width, height))
+    if image.shape[1] > 5 * width and image.shape[0] > 5 * height:
+        image = cv2.resize(image, (4 * width, 4 * height))
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)

@@ -3,6 +3,7 @@
 It is this project's addition to the paper. `lite` corrects it, rather than painting a face from nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +15,7 @@ from rafswap.faces.filters import blur, ramp
 from rafswap.faces.layers import Layer, warp_layers
 from rafswap.faces.mesh import eye_span
 from rafswap.faces.shape import swapped_shape
+from rafswap.faces.views import nearest_views
 
 CHROMA = np.eye(3, dtype=np.float32) - np.float32(1 / 3)  # takes the brightness out of a log colour
 
@@ -26,22 +28,29 @@ class Guide:
     base: Array  # the target, bent to that face's shape
     share: Array  # how much of `face` is the source's
     support: Array  # the most that the mask may be
+    shown: list[tuple[Array, Array]]  # the `places` of each layer, and how much of `face` it is
+    places: Array  # the base's
 
 
 def make_guide(source: Face, target: Face) -> Guide:
     """The guide for two square crops, at the target's size."""
-    layers, base, support = warp_layers(source, target, swapped_shape(source.mesh, target.mesh))
-    return compose(layers, base, support, eye_span(target.mesh))
+    views = [view.of([source]) for view in nearest_views([source], target)]
+    return guide_from(views, target, swapped_shape(source.mesh, target.mesh))
+
+
+def guide_from(views: Sequence[Face], target: Face, shape: Array) -> Guide:
+    return compose(*warp_layers(views, target, shape), eye_span(target.mesh))
 
 
 def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Guide:
     """Lay the layers on the base. Each shows only as far as it is more usable than those before it."""
-    face, share = base.colour.copy(), np.zeros_like(support)
+    face, share, shown = base.colour.copy(), np.zeros_like(support), []
     for layer in layers:
-        shown = np.maximum(layer.usable - share, 0)
-        face += shown[..., None] * likeness(layer, base, span)
-        share += shown
-    return Guide(match_grain(face, base.colour, support, span), base.colour, share, support)
+        weight = np.maximum(layer.usable - share, 0)
+        face += weight[..., None] * likeness(layer, base, span)
+        share += weight
+        shown.append((layer.places, weight))
+    return Guide(match_grain(face, base.colour, support, span), base.colour, share, support, shown, base.places)
 
 
 def likeness(layer: Layer, base: Layer, span: float) -> Array:

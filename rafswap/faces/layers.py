@@ -1,5 +1,6 @@
 """The guide's geometry: the source and the target bent to one shape, and where each can be used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,17 +10,25 @@ import numpy as np
 from rafswap.arrays import Array
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, feather, ramp
-from rafswap.faces.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, SURFACE, area, eye_span, mean_face, with_surround
+from rafswap.faces.mesh import (
+    BROWS,
+    LEFT_EYE,
+    MOUTH,
+    OVAL,
+    RIGHT_EYE,
+    SURFACE,
+    area,
+    eye_span,
+    mean_face,
+    mirror,
+    with_surround,
+)
 from rafswap.faces.parts import FACE, REGIONS, Part
 from rafswap.faces.shape import gaze, inset, measures
 from rafswap.faces.warp import facing, render, warp
 from rafswap.networks.retouch import FLOOR
 
 FOLDS = [203, 206, 216, 212, 205, 207, 214, 423, 426, 436, 432, 425, 427, 434]  # from the nose past the mouth
-BROWS = (
-    [70, 63, 105, 66, 107, 46, 53, 52, 65, 55],
-    [300, 293, 334, 296, 336, 276, 283, 282, 295, 285],
-)
 LID_MIDDLES = [160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380]
 LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
 LOG = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(FLOOR))
@@ -30,6 +39,7 @@ class Layer:
     colour: Array  # log(colour + FLOOR), in which light is a sum
     usable: Array  # 1 where it shows the face well
     skin: Array
+    places: Array  # 2, H, W: where each pixel is from, in a crop of side 1
 
 
 @cache
@@ -103,32 +113,30 @@ def source_layer(source: Face, field: Array, trusted: Array) -> Layer:
     clear *= ramp(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)
     usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
     skin = warp(source.mask(Part.SKIN, Part.NOSE), field, cv2.INTER_LINEAR)
-    return Layer(LOG.take(warp(source.pixels, field)), usable, skin)
+    return Layer(LOG.take(warp(source.pixels, field)), usable, skin, field / len(source.pixels))
 
 
-def warp_layers(source: Face, target: Face, shape: Array) -> tuple[list[Layer], Layer, Array]:
-    """The source and its mirror image; the target; and the support, outside which nothing may change."""
+def warp_layers(views: Sequence[Face], target: Face, shape: Array) -> tuple[list[Layer], Layer, Array]:
+    """Each view of the source; the target; and the support, outside which nothing may change."""
     size, span = len(target.pixels), eye_span(target.mesh)
-    if len(source.pixels) > 1.3 * size:
-        source = source.resized(round(1.3 * size))
-    views = [source, source.mirrored()]
-    turn, wanted = measures(source.mesh).turn, measures(target.mesh).turn
-    if abs(turn + wanted) + 0.3 < abs(turn - wanted):  # the two face opposite ways
-        views.reverse()
+    views = [view.resized(round(1.3 * size)) if len(view.pixels) > 1.3 * size else view for view in views]
     forehead = ramp(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [
         np.c_[lookup(view.mesh, target.mesh), trust(view.mesh, target.mesh) * whole_brows(view)] for view in views
     ]
     values.append(np.c_[with_surround(target.mesh)[:, :2], inland() * (1 - 0.5 * forehead)])
-    *fields, own = render(np.hstack(values), with_surround(shape), size).reshape(3, 3, size, size)
-    eyes = max(eyes_to_keep(view.mesh, target.mesh) for view in views)
-    openings = area(shape, size, MOUTH) + eyes * area(shape, size, LEFT_EYE, RIGHT_EYE)
-    replaced = ramp(blur(openings, 0.008 * span), 0.8, 0.1)
-    layers = [source_layer(view, field[:2], field[2] * replaced) for view, field in zip(views, fields, strict=True)]
+    *fields, own = render(np.hstack(values), with_surround(shape), size).reshape(-1, 3, size, size)
+    mouth, eyes = (blur(area(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE]))
+    layers = []
+    for view, field in zip(views, fields, strict=True):
+        kept = max(eyes_to_keep(mesh, target.mesh) for mesh in (view.mesh, mirror(view.mesh, 0)))
+        layers.append(source_layer(view, field[:2], field[2] * ramp(mouth + kept * eyes, 0.8, 0.1)))
 
     visible = feather(target.mask(*FACE), 0.04 * span)
     support = visible * ramp(blur(own[2], 0.025 * span), 0.015, 0.1)
     still, bent = LOG.take(target.pixels), LOG.take(warp(target.pixels, own[:2]))
     movable = visible * warp(visible, own[:2], cv2.INTER_LINEAR)  # what covers the face stays where it is
     skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)
-    return layers, Layer(still + movable[..., None] * (bent - still), visible * (own[2] > 0), skin), support
+    unmoved = np.indices((size, size), np.float32)[::-1] + 0.5
+    places = np.where(movable > 0.5, own[:2], unmoved) / size
+    return layers, Layer(still + movable[..., None] * (bent - still), visible * (own[2] > 0), skin, places), support

@@ -22,6 +22,7 @@ class Part(IntEnum):
     NECK = 10
 
 
+NEIGHBOUR = len(Part)  # in a parse, but not from the parser: another face
 FACE = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS, Part.LIPS, Part.MOUTH]
 POWDERED = [Part.SKIN, Part.NOSE, Part.EYES, Part.BROWS]  # the face without its lips and mouth
 REGIONS = [Part.LIPS, Part.NOSE, Part.BROWS, Part.EYES]  # FRA's, in the paper's order
@@ -33,7 +34,7 @@ def regions_of(parse: Array) -> Array:
     return np.stack([mask_of(parse, [region]) for region in REGIONS])
 
 
-def mask_of(parse: Array, parts: Iterable[Part]) -> Array:
+def mask_of(parse: Array, parts: Iterable[int]) -> Array:
     table = np.zeros(256, np.float32)
     table[list(parts)] = 1
     return table.take(parse)

@@ -5,7 +5,10 @@ import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame, resample, translation
+from rafswap.faces.detail import Detail
 from rafswap.faces.filters import ramp
+
+STRIP = 256  # rows blended at a time, which bounds the memory that a huge face takes
 
 
 def paper_mask(mask: Array, size: int) -> Array:
@@ -14,17 +17,25 @@ def paper_mask(mask: Array, size: int) -> Array:
     return cv2.resize(cv2.dilate(mask, np.ones((3, 3))) * fade * fade[:, None], (size, size))
 
 
-def paste(photo: Array, frame: Frame, face: Array, mask: Array) -> tuple[Array, Array]:
-    """The blended photo and its mask, both uint8. Where that mask is 0, the pixel is the photo's own."""
+def paste(photo: Array, levels: Array, frame: Frame, face: Array, mask: Array, detail: Detail | None = None) -> None:
+    """Blend a face into a photo, and its mask into `levels`, both uint8. Where that is 0, the pixel is untouched."""
     rows, columns = frame.bounds(photo.shape)
-    part = photo[rows, columns]
-    back = translation(-columns.start, -rows.start) @ np.linalg.inv(frame.matrix(len(face)))
+    rng, to_photo = np.random.default_rng(0), np.linalg.inv(frame.matrix(len(face)))
     if frame.side < len(face) / 1.4:  # a small face was worked on enlarged
         face = cv2.GaussianBlur(face, (0, 0), 0.3 * len(face) / frame.side)
 
-    levels = np.zeros(photo.shape[:2], np.uint8)
-    levels[rows, columns] = np.round(255 * resample(mask, back, part.shape, border=cv2.BORDER_CONSTANT).clip(0, 1))
-    share = levels[rows, columns, None] / np.float32(255)
-    blended = photo.copy()
-    blended[rows, columns] = np.round(share * resample(face, back, part.shape, cv2.INTER_CUBIC) + (1 - share) * part)
-    return blended, levels
+    for top in range(rows.start, rows.stop, STRIP):
+        band = slice(top, min(top + STRIP, rows.stop))
+        back = translation(-columns.start, -top) @ to_photo
+        own = cv2.convertScaleAbs(
+            resample(mask, back, photo[band, columns].shape, border=cv2.BORDER_CONSTANT), alpha=255
+        )
+        left, _, width, _ = cv2.boundingRect(own)
+        if not width:
+            continue
+        own, back = own[:, left : left + width], translation(-left, 0) @ back
+        where, share = (band, slice(columns.start + left, columns.start + left + width)), own / np.float32(255)
+        blended = cv2.blendLinear(resample(face, back, own.shape, cv2.INTER_CUBIC), photo[where], share, 1 - share)
+        if detail:
+            blended = cv2.add(blended, detail.at(back, share, rng), dtype=cv2.CV_8U)
+        photo[where], levels[where] = blended, np.maximum(levels[where], own)

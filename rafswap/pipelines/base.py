@@ -3,39 +3,47 @@
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
 from diffusers import ModelMixin
-from huggingface_hub import HfApi
 from torch import Tensor, nn
 
 from rafswap import hub, safety
-from rafswap.errors import ModelError, NoFaceError
+from rafswap.arrays import Array
+from rafswap.errors import ModelError, NoFaceError, OptionError
 from rafswap.faces.align import Frame
-from rafswap.faces.analyse import largest_face
+from rafswap.faces.analyse import Reading
 from rafswap.faces.detect import Detector, detector_file
-from rafswap.faces.face import Face
+from rafswap.faces.face import Face, Portrait
+from rafswap.faces.search import find_faces, without_neighbours
 from rafswap.networks.reader import FaceReader
 from rafswap.photos import Photo, PhotoInput, read_photo
+from rafswap.pipelines.choices import Choice, DetectedFace, pick
 from rafswap.runtime import channels_last, choose_device
 
 Network = TypeVar("Network", bound=nn.Module)
+Encoded = TypeVar("Encoded")
 Loaded = TypeVar("Loaded", bound="Pipeline")
 
 
-class Portrait(NamedTuple):
-    photo: Photo
-    frame: Frame
-    face: Face
+@dataclass(frozen=True, eq=False, repr=False)
+class Source(Generic[Encoded]):
+    """Photos of one person, or of one look, that have been screened, analysed and encoded."""
+
+    portraits: list[Portrait]
+    encoded: list[Encoded]
+    network: nn.Module
 
 
-class Pipeline(ABC, Generic[Network]):
+class Pipeline(ABC, Generic[Network, Encoded]):
     """A call keeps no state, so threads can share one model."""
 
     NAME: ClassVar[str]  # in the model's index
+    GIVER: ClassVar[str]  # what messages call the first argument
     BUNDLED: ClassVar[Path]
     PARTS: ClassVar[Mapping[str, type[ModelMixin]]]  # the network's, by folder
 
@@ -101,33 +109,64 @@ class Pipeline(ABC, Generic[Network]):
 
     def push_to_hub(self, repo_id: str, *, private: bool | None = None, token: str | bool | None = None) -> str:
         """Upload the model, making its repository if need be, and return the commit's address."""
-        api = HfApi(token=token)
-        try:
-            repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-            kept = [hub.CARD] if api.file_exists(repo_id, hub.CARD) else None  # its owner may have edited it
-            with tempfile.TemporaryDirectory() as folder:
-                self.save_pretrained(folder)
-                return api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=kept).commit_url
-        except (OSError, ValueError) as error:
-            raise ModelError(
-                f"Could not upload to {repo_id}. Check the name, and log in with write access. ({error})"
-            ) from error
+        with tempfile.TemporaryDirectory() as folder:
+            self.save_pretrained(folder)
+            return hub.upload(Path(folder), repo_id, private, token)
 
-    def analyse(self, pictures: Mapping[str, PhotoInput], size: int | None = None) -> list[Portrait]:
-        """The largest face in each role's picture. All are screened before any is looked at closely."""
-        photos = [read_photo(picture, role) for role, picture in pictures.items()]
-        for photo in photos:
-            safety.screen(photo)
-        return [Portrait(photo, *self.find_face(photo, size)) for photo in photos]
+    def detect(self, photo: PhotoInput) -> list[DetectedFace]:
+        """The faces in a photo from left to right. Their places in this list are the numbers that choose them."""
+        (read,) = screened({"photo": photo})
+        return [DetectedFace.of(found, read) for found in find_faces(self.detector, self.reader, read, everyone=True)]
 
-    def find_face(self, photo: Photo, size: int | None = None) -> tuple[Frame, Face]:
-        found = largest_face(self.detector, self.reader, photo.pixels, size)
-        if found is None:
-            raise NoFaceError(
-                f"No face found in {photo.name}. Use a photo where the face is upright and at least 40 px wide."
-            )
-        safety.screen_body(photo, found[0])
-        return found
+    def prepare(self, source: PhotoInput | Source[Encoded] | Sequence[PhotoInput | Source[Encoded]]) -> Source[Encoded]:
+        """Do the share of the work that belongs to a picture, or a list of them, once for many targets."""
+        return self.gather(source, self.GIVER)
+
+    def gather(self, given: Any, role: str) -> Source[Encoded]:
+        if isinstance(given, list | tuple):
+            if not given:
+                raise OptionError(f"The {role} is an empty list. Give at least one picture.")
+            each = [self.gather(one, f"{role}'s photo {n}" if given[1:] else role) for n, one in enumerate(given, 1)]
+            portraits = [portrait for one in each for portrait in one.portraits]
+            return Source(portraits, [encoded for one in each for encoded in one.encoded], self.network)
+        if isinstance(given, Source):
+            if given.network is not self.network:
+                raise OptionError(f"The {role} was prepared by another model. Prepare it with this one.")
+            return given
+        (portrait,) = self.analyse({role: given})
+        return Source([portrait], [self.encode(portrait.face)], self.network)
+
+    def analyse(self, pictures: Mapping[str, PhotoInput]) -> list[Portrait]:
+        """The largest face in each role's picture."""
+        return [self.portraits(photo)[0] for photo in screened(pictures)]
+
+    def portraits(self, photo: Photo, faces: Choice = "largest") -> dict[int, Portrait]:
+        """The chosen faces by their numbers. The largest alone is not counted among the others, and has number 0."""
+        found = find_faces(self.detector, self.reader, photo, everyone=faces != "largest")
+        if not found:
+            raise NoFaceError(f"No face found in {photo.name}. Use a photo where the face is at least 40 px wide.")
+        portraits = {}
+        for number, reading in pick(found, faces, photo.name).items():
+            frame, face = self.cut(photo.pixels, reading)
+            safety.screen_body(photo, reading.frame)
+            named = replace(photo, name=f"face {number} in {photo.name}") if faces != "largest" else photo
+            portraits[number] = Portrait(named, frame, without_neighbours(face, frame, reading, found))
+        return portraits
+
+    @abstractmethod
+    def cut(self, pixels: Array, reading: Reading) -> tuple[Frame, Face]:
+        """A face as this pipeline works on it."""
+
+    @abstractmethod
+    def encode(self, face: Face) -> Encoded:
+        """What this pipeline takes from a face that gives."""
+
+
+def screened(pictures: Mapping[str, PhotoInput]) -> list[Photo]:
+    photos = [read_photo(picture, role) for role, picture in pictures.items()]
+    for photo in photos:
+        safety.screen(photo)
+    return photos
 
 
 def check_numbers(*outputs: Tensor) -> None:

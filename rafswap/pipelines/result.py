@@ -17,11 +17,18 @@ from rafswap.marking import marked, save_marked
 class Result:
     image: Image.Image
     """The whole photo, upright and at the target's size."""
+    warnings: list[str]
+    """Why the edit may look poor: a sentence for each cause."""
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if isinstance(value, Image.Image):
                 marked(value)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Pillow drops the mark from a picture that is pickled."""
+        vars(self).update(state)
+        self.__post_init__()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the photo as PNG, JPEG or WebP, marked as edited."""
@@ -31,7 +38,7 @@ class Result:
 @dataclass(frozen=True)
 class SwapResult(Result):
     raw: Image.Image
-    """The generator's face before blending: an upright square crop."""
+    """The generator's face before blending: an upright square crop. Of several, the largest."""
     mask: Image.Image
     """The soft mask, at the target's size. Where it is 0, the pixel is the target's."""
     attention: Array = field(compare=False)

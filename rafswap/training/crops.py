@@ -16,6 +16,7 @@ from rafswap import safety
 from rafswap.arrays import Array
 from rafswap.errors import RAFSwapError, TrainingError
 from rafswap.faces.face import resize
+from rafswap.faces.parts import NEIGHBOUR, Part
 from rafswap.photos import read_photo
 from rafswap.pipelines.swap import RAFSwap
 from rafswap.training.data import FROM_CELEBAMASK, read
@@ -32,7 +33,7 @@ Cutter = Callable[[Path], tuple[Array, Array]]  # a photo's pixels and parts
 def from_photo(model: RAFSwap, path: Path) -> tuple[Array, Array]:
     """The same crop and parts that a swap would use."""
     ((_, _, head),) = model.analyse({"photo": path})
-    return head.pixels, head.parts
+    return head.pixels, np.where(head.parts == NEIGHBOUR, np.uint8(Part.OTHER), head.parts)
 
 
 def from_celebamask(masks: Path, size: int, path: Path) -> tuple[Array, Array]:

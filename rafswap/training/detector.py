@@ -92,7 +92,7 @@ class DetectorRecipe(Recipe):
                 portrait = darken_skin(rng, portrait)
             if self.corpus.occluders and rng.random() < 0.15:
                 portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
-            shift = (centre - size / 2).round()
+            shift: Array = (centre - size / 2).round()
             self.paste(rng, tile, portrait.pixels, shift)
             meshes.append(portrait.mesh + np.append(shift, 0))
         if not meshes or rng.random() < 0.2:  # a pasted patch alone must not pass for a face

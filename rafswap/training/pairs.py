@@ -13,6 +13,7 @@ from rafswap.faces.layers import LOG, Layer, warp_layers
 from rafswap.faces.mesh import eye_span, with_surround
 from rafswap.faces.parts import Part
 from rafswap.faces.shape import swapped_shape
+from rafswap.faces.views import nearest_views
 from rafswap.faces.warp import facing, render
 from rafswap.networks.retouch import FLOOR
 from rafswap.training.augment import reshape, smooth_noise
@@ -78,7 +79,7 @@ def spoil(rng: Generator, colour: Array, other: Layer, skin: Array, span: float)
 def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
     """The target is `other` swapped onto `face`, the source is `face` spoiled, and the answer is `face`."""
     span = eye_span(face.mesh)
-    (stranger, _), own, support = warp_layers(other, face, face.mesh)
+    (stranger,), own, support = warp_layers([nearest_views([other], face)[0].of([other])], face, face.mesh)
     normals, skin = normals_of(face), blur(face.mask(Part.SKIN, Part.NOSE), 0.02 * span) * support
 
     impostor = compose([stranger], own, support, span).face - own.colour
@@ -89,7 +90,7 @@ def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
     target = (answer + support[..., None] * impostor).clip(LOG[0], LOG[-1]).astype(np.float32)
 
     spoiled = spoil(rng, relight(rng, own.colour, normals, skin, rng.uniform(0, 1)), stranger, skin, span)
-    layer = Layer(spoiled, stranger.usable * own.usable, own.skin)
+    layer = replace(own, colour=spoiled, usable=stranger.usable * own.usable)
     guide = compose([layer], replace(own, colour=target), support, span)
     source = replace(face, pixels=to_levels(spoiled))
     # As in a true swap, the target's features lie elsewhere, so a mask that lets them through shows them doubled.

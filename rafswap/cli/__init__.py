@@ -1,0 +1,93 @@
+"""The `rafswap` command. Each subcommand imports what it needs, so that help and usage errors come at once."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+import rafswap
+from rafswap.cli.editing import add_makeup, add_swap
+from rafswap.cli.options import add_loading_options, loading, path
+from rafswap.cli.training import add_training
+from rafswap.errors import RAFSwapError
+
+
+def detect(args: argparse.Namespace) -> None:
+    faces = rafswap.RAFSwap.from_pretrained(args.model, **loading(args)).detect(args.photo)
+    print("face\tleft\ttop\tright\tbottom")
+    for number, face in enumerate(faces):
+        print(number, *face.box, sep="\t")
+
+
+def demo(args: argparse.Namespace) -> None:
+    from rafswap.demo import build, launch
+
+    name = args.model or os.environ.get("RAFSWAP_MODEL") or None
+    swapper = rafswap.RAFSwap.from_pretrained(name, **loading(args))
+    transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, **loading(args))
+    launch(build(swapper, transfer), args.host, args.port)
+
+
+def convert(args: argparse.Namespace) -> None:
+    from rafswap import convert
+
+    convert.convert(args.checkpoint, args.output)
+    print(args.output)
+
+
+def deploy(args: argparse.Namespace) -> None:
+    from rafswap.space.deploy import deploy
+
+    print(deploy(args.space, args.private, args.hardware))
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="rafswap", description="Region-Aware Face Swapping.")
+    parser.add_argument("--version", action="version", version=rafswap.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    add_swap(commands.add_parser("swap", help="put the source's face on the target"))
+    add_makeup(commands.add_parser("makeup", help="put the reference's makeup on the target"))
+
+    listing = commands.add_parser("detect", help="number the faces in a photo, from the left")
+    listing.add_argument("photo", type=path)
+    add_loading_options(listing)
+    listing.set_defaults(run=detect)
+
+    serving = commands.add_parser("demo", help="serve the demo page")
+    serving.add_argument("--host", help="the address to listen on (default: this computer only)")
+    serving.add_argument("--port", type=int, help="(default: the first free one from 7860)")
+    serving.add_argument("--makeup-model", help="as --model, for the Makeup tab")
+    add_loading_options(serving)
+    serving.set_defaults(run=demo)
+
+    hosting = commands.add_parser("deploy", help="put the demo on a Hugging Face Space")
+    hosting.add_argument("space", metavar="OWNER/NAME")
+    hosting.add_argument("--private", action="store_true", help="(default: anyone can use it)")
+    hosting.add_argument(
+        "--hardware", default="zero-a10g", help="a new Space's (default: %(default)s, which is ZeroGPU)"
+    )
+    hosting.set_defaults(run=deploy)
+
+    converting = commands.add_parser("convert", help="turn the authors' checkpoint into a model folder")
+    converting.add_argument("checkpoint", type=path, help="the file that the paper's authors released")
+    converting.add_argument("-o", "--output", type=path, required=True, help="a new or empty folder")
+    converting.set_defaults(run=convert)
+
+    add_training(commands.add_parser("train", help="label pictures and train the models"))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser()
+    args, rest = parser.parse_known_args(argv)
+    if rest and ("photos" not in args or args.command == "train" or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # argparse ends a list at the first option
+        args.photos += map(path, rest)
+    try:
+        return args.run(args) or 0
+    except RAFSwapError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

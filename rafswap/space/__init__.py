@@ -1,0 +1,1 @@
+"""The files that make the package a Space. An installed RAFSwap has no repository to take them from."""
