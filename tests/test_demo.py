@@ -3,13 +3,17 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from itertools import permutations
 from pathlib import Path
 from urllib.parse import urlparse
 
 import httpx
 import numpy as np
 import pytest
-from conftest import ROOT, tiny_paper
+from conftest import EXAMPLES, ROOT, change, tiny_paper, within
 from gradio.route_utils import delete_files_created_by_app
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
@@ -18,7 +22,8 @@ from playwright.sync_api import expect, sync_playwright
 from test_safeguards import SOURCE_TYPE, source_type
 
 from rafswap import RAFSwap
-from rafswap.demo import build, launch
+from rafswap.demo import QUEUE, build, launch
+from rafswap.demo.files import complaint
 from rafswap.demo.inside import attention_html
 from rafswap.demo.recent import Recent
 
@@ -62,8 +67,17 @@ def page(demo):
         yield page
 
 
-def call(client, source, target, consent=True):
-    return client.predict(handle_file(source), handle_file(target), consent, api_name="/swap")
+def call(client, source, target, consent=True, **options):
+    return client.predict(handle_file(source), handle_file(target), consent, **options, api_name="/swap")
+
+
+def upload(page, *paths):
+    """Fill the empty photo fields in their order."""
+    for path in paths:
+        empty = page.locator(".image-container:visible", has_text="Drop Image Here")
+        shown = page.locator(".image-frame img:visible").count()
+        empty.first.locator("input[type=file]").set_input_files(path)
+        expect(page.locator(".image-frame img:visible")).not_to_have_count(shown)
 
 
 def test_the_endpoint_returns_marked_and_labelled_files(client, source, target, result):
@@ -128,11 +142,7 @@ def test_the_app_serves_the_model_named_and_deletes_its_files_when_stopped(
 
 
 def test_a_visitor_swaps_and_downloads_in_a_browser(page, source, target):
-    for path in (source, target):
-        page.locator(".image-container", has_text="Drop Image Here").first.locator("input[type=file]").set_input_files(
-            path
-        )
-        expect(page.locator(f".image-frame img[src$='{path.name}']")).to_be_visible()
+    upload(page, source, target)
     page.get_by_role("button", name="Swap", exact=True).click()
     expect(page.get_by_text("Confirm that the people shown agreed")).to_be_visible()
 
@@ -217,6 +227,8 @@ def test_analysed_photos_are_few_and_soon_forgotten():
     for key in "abc":
         recent.put(key, key.upper())
     assert [recent.get(key) for key in "abc"] == [None, "B", "C"]
+    recent.put("d", "D", weight=1.5)
+    assert [recent.get(key) for key in "bcd"] == [None, None, "D"]
     brief = Recent(2, 0.5)
     brief.put("a", "A")
     for _, timer, _ in list(brief.kept.values()):
@@ -237,3 +249,101 @@ def test_a_visitor_tries_a_look_and_moves_a_slider(page, target):
         page.get_by_text("Download", exact=True).last.click()
     assert np.array_equal(above_the_label(Image.open(download.value.path())), above_the_label(Image.open(target)))
     assert page.outside == []
+
+
+def same(path, expected):
+    return change(above_the_label(Image.open(path)), above_the_label(expected.image)).max() <= 1
+
+
+def test_the_endpoints_take_faces_and_several_photos(client, model, transfer, source, reference, group):
+    other, options = EXAMPLES / "teal.jpg", {"strength": 0.5, "regions": ["eyes", "nose"]}
+    more, each = [handle_file(other)], {"faces": [0, 2], "one_each": True}
+    got = call(client, source, group, faces="all", more_sources=more, **options)
+    assert same(got[-1], model([source, other], group, faces="all", **options))
+    assert same(call(client, source, group, more_sources=more, **each)[-1], model({0: source, 2: other}, group))
+    assert same(
+        make_up(client, reference, group, more_references=more, **each)[-1], transfer({0: reference, 2: other}, group)
+    )
+    with pytest.raises(AppError, match="as many faces"):
+        call(client, source, group, **each)
+    with pytest.raises(AppError, match="agreed"):
+        make_up(client, reference, source, False, more_references=[handle_file(group)])
+
+
+def test_a_phones_photo_comes_back_upright_and_without_its_place(client, source, target, result, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112], exif.get_ifd(0x8825)[2] = 6, (52.0, 5.0, 0.0)
+    Image.open(target).transpose(Image.Transpose.ROTATE_90).save(tmp_path / "写真 1.PNG", exif=exif)
+    *_, (before, _), download = call(client, source, tmp_path / "写真 1.PNG")
+    assert same(download, result) and change(Image.open(before), Image.open(target)).mean() < 3
+    assert not Image.open(download).getexif() and not Image.open(before).getexif()
+
+
+def test_twenty_visitors_at_once_each_get_their_own_result(demo, client, model, transfer, tmp_path):
+    pairs = [(EXAMPLES / f"{a}.jpg", EXAMPLES / f"{b}.jpg") for a, b in permutations("abcde", 2)]
+    together = threading.Barrier(20)
+
+    def visit(number):
+        (folder := tmp_path / str(number)).mkdir()
+        mine = Client(demo.local_url, verbose=False, download_files=folder, analytics_enabled=False)
+        files = [
+            shutil.copy(photo, folder / name) for photo, name in zip(pairs[number], ("s.jpg", "t.jpg"), strict=True)
+        ]
+        together.wait(120)
+        return (make_up if number % 4 == 0 else call)(mine, *files)[-1]
+
+    with ThreadPoolExecutor(20) as pool:
+        for number, got in enumerate(pool.map(visit, range(20))):
+            assert same(got, (transfer if number % 4 == 0 else model)(*pairs[number]))
+
+
+def test_the_queue_is_bounded(demo, monkeypatch):
+    go_on, number = threading.Event(), next(number for number, it in demo.fns.items() if it.api_name == "swap")
+
+    def busy(*_):
+        go_on.wait(60)
+        raise complaint("Done.")
+
+    monkeypatch.setattr(demo.fns[number], "fn", busy)
+    request = {"fn_index": number, "data": [None] * len(demo.fns[number].inputs), "session_hash": "crowd"}
+    with httpx.Client(base_url=f"{demo.local_url}gradio_api/queue") as http:
+        answers = [http.post("join", json=request).status_code for _ in range(QUEUE + 10)]
+        go_on.set()
+        http.get("data", params={"session_hash": "crowd"}, timeout=60)  # until all are through
+    assert set(answers[:QUEUE]) == {200} and answers[-1] == 503
+
+
+@pytest.mark.parametrize(("tab", "button", "name"), [("Swap", "Swap", "swap"), ("Makeup", "Apply makeup", "makeup")])
+def test_a_visitor_picks_faces_in_a_heic_photo_and_reads_a_warning(
+    page, model, reference, group, tmp_path, tab, button, name
+):
+    Image.open(group).save(tmp_path / "party.heic", quality=95)
+    Image.open(reference).resize((80, 80)).save(tmp_path / "tiny.png")
+    page.get_by_role("tab", name=tab).click()
+    upload(page, tmp_path / "tiny.png", tmp_path / "party.heic")
+    expect(page.locator("img[src$='party.png']")).to_be_visible()
+    expect(page.get_by_label("Face 1")).to_be_checked()
+    page.get_by_label("Face 1").uncheck()
+    page.get_by_label("Face 2").check()
+    page.get_by_label("The people shown agreed").locator("visible=true").check()
+    page.get_by_role("button", name=button, exact=True).click()
+    expect(page.get_by_text("(tiny.png) is far smaller than face 2")).to_be_visible()
+
+    shown = page.locator(f"img[src$='{name}.png']").first.get_attribute("src")
+    changed = change(Image.open(BytesIO(httpx.get(shown).content)), Image.open(tmp_path / "party.heic"))
+    assert [bool(within(changed, face.box).any()) for face in model.detect(group)] == [False, False, True]
+
+    page.get_by_label("Remove Image").locator("visible=true").last.click()
+    expect(page.get_by_label("Face 2")).to_have_count(0)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no such file name")
+def test_a_files_name_stays_text(page, source, tmp_path):
+    (odd := tmp_path / "<img src=x onerror=alert(1)>*a*&amp;.jpg").write_text("no picture")
+    page.on("dialog", lambda dialog: page.outside.append(dialog.message))
+    upload(page, odd, source)
+    page.get_by_label("The people shown agreed").first.check()
+    page.get_by_role("button", name="Swap", exact=True).click()
+    expect(page.get_by_text(re.compile("Could not read the source .*onerror"))).to_be_visible()
+    assert page.locator("img[src=x]").count() == 0 and page.outside == []
+    assert complaint("<b>.jpg").message == "&lt;b&gt;.jpg"
