@@ -18,6 +18,7 @@ from rafswap.demo.page import (
     guarded,
     is_example,
     photo_upload,
+    tall,
     warning_list,
 )
 from rafswap.demo.picker import Casting, face_picker, more_photos
@@ -45,10 +46,13 @@ def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU) -> None:
     start = gr.Button("Apply makeup", variant="primary")
     warnings = warning_list()
     with gr.Row():
-        strengths = [gr.Slider(0, STRONGEST, 1, step=0.05, label=name.title(), info=ABOUT[name]) for name in REGIONS]
+        strengths = [
+            gr.Slider(0, STRONGEST, 1, step=0.05, label=name.title(), info=ABOUT[name], min_width=220)
+            for name in REGIONS
+        ]
     with gr.Row():
-        shown = gr.Image(label="Result", interactive=False, height=520, buttons=["fullscreen"])
-        slider = gr.ImageSlider(label="Before and after", interactive=False, height=520, buttons=["fullscreen"])
+        shown = gr.Image(label="Result", interactive=False, height=tall(520), buttons=["fullscreen"])
+        slider = gr.ImageSlider(label="Before and after", interactive=False, height=tall(520), buttons=["fullscreen"])
     download = gr.DownloadButton("Download")
     inputs = [reference, target, consent, *strengths, *others, picks, more, one_each]
     outputs = [shown, slider, download, warnings]

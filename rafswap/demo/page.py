@@ -46,8 +46,13 @@ def is_example(path: Path) -> bool:
     return path.is_file() and any(filecmp.cmp(path, example, shallow=False) for example in EXAMPLE_FOLDER.iterdir())
 
 
+def tall(pixels: int) -> str:
+    """A height that gives way on a phone."""
+    return f"min({pixels}px, 70vw)"
+
+
 def photo_upload(label: str, height: int = 400) -> gr.Image:
-    image = gr.Image(label=label, type="filepath", sources=["upload", "clipboard"], height=height, buttons=[])
+    image = gr.Image(label=label, type="filepath", sources=["upload", "clipboard"], height=tall(height), buttons=[])
 
     @guarded
     def show(upload: Upload) -> Any:

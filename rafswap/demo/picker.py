@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from rafswap.demo.files import Upload, complaint, uploaded, viewable
-from rafswap.demo.page import AT_ONCE, PRIVATE, WORK, OnGPU, guarded, is_example
+from rafswap.demo.page import AT_ONCE, PRIVATE, WORK, OnGPU, guarded, is_example, tall
 from rafswap.photos import read_photo
 from rafswap.pipelines.base import Pipeline
 from rafswap.pipelines.choices import DetectedFace, check_faces
@@ -18,23 +19,28 @@ MOST_PHOTOS, PREVIEW = 12, 1200
 
 
 def numbered(path: Path, faces: list[DetectedFace]) -> Image.Image:
-    photo = read_photo(path, "target")
-    image = photo.with_pixels(photo.pixels)
-    scale = PREVIEW / max(image.size)
-    image = image.resize((max(1, round(scale * image.width)), max(1, round(scale * image.height))), reducing_gap=2)
-    draw, font = ImageDraw.Draw(image), ImageFont.load_default(44)
-    for number, face in enumerate(faces):
-        left, top, right, bottom = (scale * edge for edge in face.box)
-        draw.rounded_rectangle((left, top, right, bottom), 6, outline="#f97316", width=4)
-        place = min(max((left + right) / 2, 26), image.width - 26), min(bottom + 26, image.height - 26)
-        draw.text(place, str(number), "white", font, anchor="mm", stroke_width=6, stroke_fill="#202020")
+    """The part of a photo that holds its faces, each in a box with its number."""
+    photo, boxes = read_photo(path, "target"), np.array([face.box for face in faces]).reshape(-1, 2, 2)
+    image, margin = photo.with_pixels(photo.pixels), max(face.size for face in faces)
+    low, high = (boxes.min((0, 1)) - margin).clip(0), np.minimum(boxes.max((0, 1)) + margin, image.size)
+    scale = PREVIEW / (high - low).max()
+    image = image.resize(np.ceil(scale * (high - low)).astype(int).tolist(), box=(*low, *high), reducing_gap=2)
+    draw = ImageDraw.Draw(image)
+    for number, ((left, top), (right, bottom)) in enumerate((scale * (boxes - low)).tolist()):
+        size = min(max(0.45 * (right - left), 30), 90)
+        draw.rectangle((left, top, right, bottom), outline="#f97316", width=round(size / 12))
+        place, font = (
+            ((left + right) / 2, min(bottom + size / 2, image.height - size / 2)),
+            ImageFont.load_default(size),
+        )
+        draw.text(place, str(number), "white", font, anchor="mm", stroke_width=size // 8, stroke_fill="#202020")
     return image
 
 
 def face_picker(model: Pipeline, target: gr.Image, on_gpu: OnGPU) -> gr.CheckboxGroup:
     """It shows only for a target with several faces."""
-    with gr.Group(visible=False) as group:
-        picture = gr.Image(show_label=False, interactive=False, height=360, buttons=["fullscreen"])
+    with gr.Column(visible=False) as group:
+        picture = gr.Image(show_label=False, interactive=False, height=tall(360), buttons=["fullscreen"])
         picks = gr.CheckboxGroup([], label="Faces to edit", info="With none ticked, the largest.", interactive=True)
 
     @on_gpu
@@ -43,7 +49,7 @@ def face_picker(model: Pipeline, target: gr.Image, on_gpu: OnGPU) -> gr.Checkbox
         return model.detect(path)
 
     def hide() -> tuple[object, ...]:
-        return gr.Group(visible=False), None, gr.CheckboxGroup([], value=[])
+        return gr.Column(visible=False), None, gr.CheckboxGroup([], value=[])
 
     def show(upload: Upload) -> tuple[object, ...]:
         path = uploaded(upload, "target") if upload else None
@@ -51,7 +57,7 @@ def face_picker(model: Pipeline, target: gr.Image, on_gpu: OnGPU) -> gr.Checkbox
             return hide()  # a viewable copy is on its way, and gets its own turn
         choices = [(f"Face {number}", number) for number in range(len(faces))]
         largest = max(range(len(faces)), key=lambda number: faces[number].size)
-        return gr.Group(visible=True), numbered(path, faces), gr.CheckboxGroup(choices, value=[largest])
+        return gr.Column(visible=True), numbered(path, faces), gr.CheckboxGroup(choices, value=[largest])
 
     outputs = [group, picture, picks]
     changed = target.change(hide, None, outputs, **AT_ONCE)  # ticks belong to one photo
@@ -60,7 +66,7 @@ def face_picker(model: Pipeline, target: gr.Image, on_gpu: OnGPU) -> gr.Checkbox
 
 
 def more_photos(giver: str, same: str) -> tuple[gr.File, gr.Checkbox]:
-    files = gr.File(label=f"More {giver} photos", file_count="multiple", height=140)
+    files = gr.File(label=f"More {giver} photos", file_count="multiple", height=160)
     one_each = gr.Checkbox(
         label=f"Give each ticked face its own {giver}",
         info=f"The {giver} goes to the first face from the left, and these photos to the next, in their order. "

@@ -18,6 +18,7 @@ from rafswap.demo.page import (
     example_list,
     guarded,
     photo_upload,
+    tall,
     warning_list,
 )
 from rafswap.demo.picker import Casting, face_picker, more_photos
@@ -46,7 +47,7 @@ def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
     warnings = warning_list()
     with gr.Row():
         raw, mask, blended = (
-            gr.Image(label=label, interactive=False, height=320, buttons=["fullscreen"])
+            gr.Image(label=label, interactive=False, height=tall(320), buttons=["fullscreen"])
             for label in ("Raw output", "Mask", "Blended result")
         )
     slider = gr.ImageSlider(label="Before and after", interactive=False, max_height=560, buttons=["fullscreen"])

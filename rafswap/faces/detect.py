@@ -51,11 +51,12 @@ class Detector:
         """Each head, largest first, with the photo scaled to `size` on its longer side."""
         extent = np.array(pixels.shape[1::-1])
         small = scaled(pixels, np.maximum(1, np.round(extent * size / extent.max())))
-        (height, width), heads = small.shape[:2], []
-        for top, left in product(*(range(0, max(side - OVERLAP, 1), TILE - OVERLAP) for side in (height, width))):
-            for box, points in zip(*self.run(small[top : top + TILE, left : left + TILE]), strict=True):
-                corners, points = ((at + np.array([left, top])) * extent / (width, height) for at in (box, points))
-                heads.append(head_at(corners, points))
+        whole, heads = np.array(small.shape[1::-1]), []
+        for corner in product(*(range(0, max(side - OVERLAP, 1), TILE - OVERLAP) for side in whole)):
+            start, end = np.array(corner), np.add(corner, TILE)
+            for box, points in zip(*self.run(small[start[1] : end[1], start[0] : end[0]]), strict=True):
+                if not (((box[0] < 2) & (start > 0)) | ((box[1] > TILE - 2) & (end < whole))).any():  # cut by the tile
+                    heads.append(head_at(*((at + start) * extent / whole for at in (box, points))))
         return sorted(heads, key=lambda head: -head.side)
 
     def run(self, tile: Array) -> tuple[Array, Array]:

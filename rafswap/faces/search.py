@@ -7,7 +7,7 @@ import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame, resample
-from rafswap.faces.analyse import Reading, read_face
+from rafswap.faces.analyse import SURE, Reading, read_face
 from rafswap.faces.detect import Detector
 from rafswap.faces.face import Face
 from rafswap.faces.parts import FACE, NEIGHBOUR
@@ -25,7 +25,7 @@ def find_faces(detector: Detector, reader: FaceReader, photo: Photo, everyone: b
             if found and not everyone and not rivals(head, largest(found).head):
                 continue
             reading = read_face(reader, photo.pixels, head)
-            if reading and photo.shows(reading.mesh) and not any(same_face(reading.head, one.head) for one in found):
+            if reading and photo.shows(reading.mesh) and not any(repeats(reading, known) for known in found):
                 found.append(reading)
         if found and not everyone and largest(found).frame.side * scale > 28:  # a larger one was not too small to see
             break
@@ -43,6 +43,18 @@ def distance(first: Frame, second: Frame) -> float:
 def same_face(first: Frame, second: Frame) -> bool:
     small, large = sorted([first.side, second.side])
     return distance(first, second) < 0.14 * large and small > 0.5 * large
+
+
+def repeats(reading: Reading, known: Reading) -> bool:
+    """Whether a reading is of a face that is known, or takes a part of one for a face of its own."""
+    if same_face(reading.head, known.head):
+        return True
+    small, large = sorted([reading, known], key=lambda one: one.frame.side)
+    if distance(small.frame, large.frame) > 0.4 * large.frame.side:
+        return False
+    first, second = (one.mesh[[468, 473, 4, 13], :2] for one in (small, large))  # irises, nose and mouth
+    shares = np.linalg.norm(first[:, None] - second, axis=-1).min() < 0.06 * large.frame.side
+    return bool(shares or reading.agreement < SURE)
 
 
 def touch(first: Frame, second: Frame) -> bool:
