@@ -15,7 +15,7 @@ from rafswap.faces.parts import FACE, Part
 from rafswap.networks.reader import FaceReader
 
 SMALLEST_CROP, LARGEST_CROP = 256, 640
-PLAUSIBLE, SURE = 0.3, 0.75  # levels of `agreement`
+HOPELESS, PLAUSIBLE, SURE = 0.05, 0.3, 0.75  # levels of `agreement`
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +105,11 @@ def settle(reader: FaceReader, pixels: Array, head: Frame) -> Reading:
         looks += 1
         frame, before = face_frame(mesh), mesh
         mesh, scores = look(reader, pixels, frame, twice=True)
-        if np.linalg.norm((mesh - before)[:, :2], axis=1).mean() < 0.01 * frame.side:
+        agreed = agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1))
+        still = np.linalg.norm((mesh - before)[:, :2], axis=1).mean() < 0.01 * frame.side
+        if still or agreed < HOPELESS:
             break
-    return Reading(frame, mesh, scores, agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1)), looks == 1)
+    return Reading(frame, mesh, scores, agreed, looks == 1 and still)
 
 
 def read_face(reader: FaceReader, pixels: Array, head: Frame) -> Reading | None:

@@ -1,6 +1,8 @@
 """Put makeup on a photo's own pixels, from maps that were predicted on its chart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,6 +18,7 @@ from rafswap.faces.warp import warp
 from rafswap.networks.coat import coat
 
 STRIP = 128  # rows painted at a time, which bounds the memory that a huge face takes
+FINEST = 700  # about how many pixels across a face its makeup is worked out for
 
 
 @dataclass(frozen=True)
@@ -53,21 +56,37 @@ def make_canvas(frame: Frame, face: Face, bare_lips: Array, exposure: float) -> 
 
 def put_on(photo: Array, canvas: Canvas, coats: Coats) -> None:
     """Recolour a photo's pixels where they are. They are never resampled."""
-    size, white = len(coats.outline), 255 * canvas.exposure
+    size, step = len(coats.outline), max(1, round(canvas.frame.side / FINEST))
     maps = [coats.lipstick, np.dstack([coats.powder, coats.outline])]
     if canvas.frame.side < size:  # a small face would sample a thin line at random
         maps = [cv2.GaussianBlur(values, (0, 0), 0.5 * size / canvas.frame.side) for values in maps]
     rows, columns = canvas.frame.bounds(photo.shape)
     back = np.linalg.inv(canvas.frame.matrix(len(canvas.places)))
 
-    for top in range(rows.start, rows.stop, STRIP):
-        strip = photo[top : min(top + STRIP, rows.stop), columns]
-        places = resample(canvas.places, translation(-columns.start, -top) @ back, strip.shape)
+    for top in range(rows.start, rows.stop, STRIP * step):
+        strip = photo[top : min(top + STRIP * step, rows.stop), columns]
+        onward = np.diag([1 / step, 1 / step, 1]) @ translation(-columns.start, -top) @ back
+        places = resample(canvas.places, onward, tuple(-(-side // step) for side in strip.shape))
         left, _, width, _ = cv2.boundingRect((places[..., 2] > 0).view(np.uint8))
-        if not width:
-            continue
-        strip, (x, y, shown) = strip[:, left : left + width], cv2.split(places[:, left : left + width])
-        lipstick, rest = (planes(warp(values, size * np.stack([x, y]), cv2.INTER_LINEAR)) for values in maps)
-        colour = planes(strip) / white
-        change = coat(colour, rest[:3], lipstick, rest[3:].sigmoid(), planes(*canvas.bare_lips)) - colour
-        strip[:] = (strip + white * shown[..., None] * change.permute(1, 2, 0).numpy()).round().clip(0, 255)
+        if width:
+            strip, places = strip[:, left * step : (left + width) * step], places[:, left : left + width]
+            strip[:] = recoloured(strip, partial(change_of, canvas, maps, places), places.shape[1::-1])
+
+
+def change_of(canvas: Canvas, maps: list[Array], places: Array, levels: Array) -> Array:
+    (x, y, shown), white = cv2.split(places), 255 * canvas.exposure
+    lipstick, rest = (planes(warp(values, len(values) * np.stack([x, y]), cv2.INTER_LINEAR)) for values in maps)
+    colour = planes(levels) / white
+    change = coat(colour, rest[:3], lipstick, rest[3:].sigmoid(), planes(*canvas.bare_lips)) - colour
+    return white * shown[..., None] * change.permute(1, 2, 0).numpy()
+
+
+def recoloured(strip: Array, change: Callable[[Array], Array], size: tuple[int, ...]) -> Array:
+    """A strip that is larger than its makeup's `size` takes it as a gain and an offset, which keep its texture."""
+    if strip.shape[1::-1] == size:
+        return (strip + change(strip)).round().clip(0, 255)
+    small = cv2.resize(strip, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    middle = change(small)
+    slope = (middle - change(small - 4)) / 4
+    gain, offset = (cv2.resize(values, strip.shape[1::-1]) for values in (1 + slope, middle - slope * small))
+    return cv2.add(cv2.multiply(strip, gain, dtype=cv2.CV_32F), offset, dtype=cv2.CV_8U)

@@ -43,29 +43,28 @@ class Band(NamedTuple):
 @dataclass(frozen=True)
 class Detail:
     bands: list[tuple[Array, Array]]  # each one's levels, and for each pixel of the crop its x, y and gain
-    grain: Array  # a square: its brightness, and then its colour
+    grain: Array  # 4 squares: its brightness, and then its colour
     missing: Array  # for each pixel of the crop, the share of the grain that the bands do not bring
 
     def at(self, back: Array, mask: Array, rng: np.random.Generator) -> Array:
-        """The levels to add to a blended strip of the photo, to which `back` leads from the crop."""
+        """The levels to add to a blended tile of the photo, to which `back` leads from the crop."""
         added = np.zeros_like(mask)
         for levels, maps in self.bands:
-            x, y, gain = cv2.split(resample(maps, back, mask.shape))
-            if gain.any():
+            if resample(maps, np.diag([1 / 8, 1 / 8, 1]) @ back, tuple(side // 8 + 1 for side in mask.shape))[..., 2].max() > 0.04:
+                x, y, gain = cv2.split(resample(maps, back, mask.shape))
                 added += gain * (cv2.remap(levels, x, y, cv2.INTER_CUBIC, borderValue=128) - np.float32(128))
         # Blending two grains weakens both, so make up the variance that is lost.
         lost = 1 - (1 - mask) ** 2 - mask**2 * (1 - resample(self.missing, back, mask.shape))
-        brightness, *colour = cv2.split(scatter(self.grain, mask.shape, rng))
+        brightness, *colour = scatter(self.grain, mask.shape, rng)
         added, hidden = mask * added + np.sqrt(lost.clip(0)) * brightness, np.sqrt(1 - (1 - mask) ** 2)
         return cv2.merge([added + hidden * channel for channel in colour])
 
 
-def scatter(square: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-    """Fill a shape with copies of a square, each shifted, so that no pattern shows."""
-    side, doubled = len(square), np.tile(square, (2, 2, 1))
+def scatter(squares: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Fill planes with copies of their squares, each shifted, so that no pattern shows."""
+    side, doubled = squares.shape[-1], np.tile(squares, (2, 2))
     shifts = rng.integers(side, size=(-(-shape[0] // side), -(-shape[1] // side), 2))
-    rows = [np.hstack([doubled[y : y + side, x : x + side] for y, x in row]) for row in shifts]
-    return np.vstack(rows)[: shape[0], : shape[1]]
+    return np.block([[doubled[:, y : y + side, x : x + side] for y, x in row] for row in shifts])[:, : shape[0], : shape[1]]
 
 
 def calm_places(face: Face) -> Array:
@@ -104,7 +103,7 @@ def grain_of(target: Portrait, band: Band, coarsest: int) -> Array:
     patch = target.photo.pixels[target.frame.bounds(target.photo.pixels.shape)][band.calm].astype(np.float32)
     colour = patch - cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY)[..., None]
     brightness = band.levels[band.calm].astype(np.float32)
-    return np.dstack([brightness - brightness.mean(), colour - smoothed(colour, coarsest / target.frame.side)])
+    return np.stack([brightness - brightness.mean(), *cv2.split(colour - smoothed(colour, coarsest / target.frame.side))])
 
 
 def quietened(band: Band, gain: float) -> Array:

@@ -1,5 +1,7 @@
 """Put a finished face back into its photo (eq. 7)."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,7 @@ from rafswap.faces.align import Frame, resample, translation
 from rafswap.faces.detail import Detail
 from rafswap.faces.filters import ramp
 
-STRIP = 256  # rows blended at a time, which bounds the memory that a huge face takes
+TILE = 256  # blended at a time, which bounds the memory that a huge face takes
 
 
 def paper_mask(mask: Array, size: int) -> Array:
@@ -24,18 +26,14 @@ def paste(photo: Array, levels: Array, frame: Frame, face: Array, mask: Array, d
     if frame.side < len(face) / 1.4:  # a small face was worked on enlarged
         face = cv2.GaussianBlur(face, (0, 0), 0.3 * len(face) / frame.side)
 
-    for top in range(rows.start, rows.stop, STRIP):
-        band = slice(top, min(top + STRIP, rows.stop))
-        back = translation(-columns.start, -top) @ to_photo
-        own = cv2.convertScaleAbs(
-            resample(mask, back, photo[band, columns].shape, border=cv2.BORDER_CONSTANT), alpha=255
-        )
-        left, _, width, _ = cv2.boundingRect(own)
-        if not width:
+    for top, left in product(range(rows.start, rows.stop, TILE), range(columns.start, columns.stop, TILE)):
+        tile = np.s_[top : min(top + TILE, rows.stop), left : min(left + TILE, columns.stop)]
+        back = translation(-left, -top) @ to_photo
+        own = cv2.convertScaleAbs(resample(mask, back, photo[tile].shape, border=cv2.BORDER_CONSTANT), alpha=255)
+        if not own.any():
             continue
-        own, back = own[:, left : left + width], translation(-left, 0) @ back
-        where, share = (band, slice(columns.start + left, columns.start + left + width)), own / np.float32(255)
-        blended = cv2.blendLinear(resample(face, back, own.shape, cv2.INTER_CUBIC), photo[where], share, 1 - share)
+        share = own / np.float32(255)
+        blended = cv2.blendLinear(resample(face, back, own.shape, cv2.INTER_CUBIC), photo[tile], share, 1 - share)
         if detail:
             blended = cv2.add(blended, detail.at(back, share, rng), dtype=cv2.CV_8U)
-        photo[where], levels[where] = blended, np.maximum(levels[where], own)
+        photo[tile], levels[tile] = blended, np.maximum(levels[tile], own)

@@ -18,12 +18,14 @@ from rafswap.photos import Photo
 def find_faces(detector: Detector, reader: FaceReader, photo: Photo, everyone: bool) -> list[Reading]:
     """Faces from left to right. Without `everyone`, the search ends once the largest and its neighbours are known."""
     found: list[Reading] = []
+    tried: list[Frame] = []
     for scale, heads in detector.search(photo.pixels):
         for head in heads:
-            if any(same_face(head, known.head) for known in found):
+            if any(same_face(head, known) for known in [*tried, *(reading.head for reading in found)]):
                 continue
             if found and not everyone and not rivals(head, largest(found).head):
                 continue
+            tried.append(head)
             reading = read_face(reader, photo.pixels, head)
             if reading and photo.shows(reading.mesh) and not any(repeats(reading, known) for known in found):
                 found.append(reading)
