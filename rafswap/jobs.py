@@ -10,8 +10,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from rafswap.errors import OptionError
+from rafswap.errors import OptionError, UnreadablePhotoError
 from rafswap.marking import FORMATS
+from rafswap.photos import open_picture
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"}
 
@@ -30,7 +31,7 @@ def is_picture(path: Path) -> bool:
         return False
     if path.suffix.lower() in SUFFIXES:
         return True
-    with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(path):
+    with suppress(OSError, ValueError, Image.DecompressionBombError, UnreadablePhotoError), open_picture(path, ""):
         return True
     return False
 
@@ -89,7 +90,7 @@ def table_jobs(table: Path, results: Path, suffix: str, giver: str) -> list[Job]
             fault = f"needs both a {giver} and a target"
         elif any(row[len(columns) :]):
             fault = "has more cells than the first row. Put quotes around a cell that holds the separator"
-        elif cells.get("name") and re.search(r"[/\\:\0]", name):
+        elif cells.get("name") and re.search(r"[/\\:\0-\x1f]", name):
             fault = f"has the name {name!r}. Give a file's name, without a folder"
         output = results / (name if Path(name).suffix.lower() in FORMATS else name + suffix)
         jobs.append(Job(source, target, output, fault and f"Line {line} of {table.name} {fault}."))

@@ -6,7 +6,7 @@ from rafswap.faces.face import Face, Portrait
 from rafswap.faces.mesh import LEFT_EYE, OVAL, RIGHT_EYE, area, eye_span, yaw
 from rafswap.faces.parts import FACE, Part
 
-PROFILE = 50  # degrees. The mesh reads a full profile as less than it is
+PROFILE = 45  # degrees. The mesh reads a full profile as less than it is
 
 
 def share(face: Face, outlines: list[list[int]], *parts: Part) -> float:
