@@ -10,6 +10,7 @@ import torch
 from rafswap.arrays import Array, to_tensor
 from rafswap.faces.align import Frame, face_frame, head_frame, resample
 from rafswap.faces.face import Face
+from rafswap.faces.glasses import with_whole_glasses
 from rafswap.faces.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, five_points, mirror
 from rafswap.faces.parts import FACE, Part
 from rafswap.networks.reader import FaceReader
@@ -71,7 +72,7 @@ def reach(pixels: Array, frame: Frame, size: int) -> Array:
 
 def cut_out(pixels: Array, frame: Frame, mesh: Array, scores: Array, size: int) -> Face:
     """The face in a frame. What the crop repeats beyond the photo's edge does not count as face."""
-    parts = parts_at(scores, size) * reach(pixels, frame, size)
+    parts = parts_at(with_whole_glasses(scores, frame.to_crop(mesh, len(scores))), size) * reach(pixels, frame, size)
     return Face(frame.crop(pixels, size, cv2.INTER_CUBIC), frame.to_crop(mesh, size), parts)
 
 

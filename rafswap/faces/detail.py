@@ -50,7 +50,12 @@ class Detail:
         """The levels to add to a blended tile of the photo, to which `back` leads from the crop."""
         added = np.zeros_like(mask)
         for levels, maps in self.bands:
-            if resample(maps, np.diag([1 / 8, 1 / 8, 1]) @ back, tuple(side // 8 + 1 for side in mask.shape))[..., 2].max() > 0.04:
+            if (
+                resample(maps, np.diag([1 / 8, 1 / 8, 1]) @ back, tuple(side // 8 + 1 for side in mask.shape))[
+                    ..., 2
+                ].max()
+                > 0.04
+            ):
                 x, y, gain = cv2.split(resample(maps, back, mask.shape))
                 added += gain * (cv2.remap(levels, x, y, cv2.INTER_CUBIC, borderValue=128) - np.float32(128))
         # Blending two grains weakens both, so make up the variance that is lost.
@@ -64,7 +69,9 @@ def scatter(squares: Array, shape: tuple[int, ...], rng: np.random.Generator) ->
     """Fill planes with copies of their squares, each shifted, so that no pattern shows."""
     side, doubled = squares.shape[-1], np.tile(squares, (2, 2))
     shifts = rng.integers(side, size=(-(-shape[0] // side), -(-shape[1] // side), 2))
-    return np.block([[doubled[:, y : y + side, x : x + side] for y, x in row] for row in shifts])[:, : shape[0], : shape[1]]
+    return np.block([[doubled[:, y : y + side, x : x + side] for y, x in row] for row in shifts])[
+        :, : shape[0], : shape[1]
+    ]
 
 
 def calm_places(face: Face) -> Array:
@@ -103,7 +110,9 @@ def grain_of(target: Portrait, band: Band, coarsest: int) -> Array:
     patch = target.photo.pixels[target.frame.bounds(target.photo.pixels.shape)][band.calm].astype(np.float32)
     colour = patch - cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY)[..., None]
     brightness = band.levels[band.calm].astype(np.float32)
-    return np.stack([brightness - brightness.mean(), *cv2.split(colour - smoothed(colour, coarsest / target.frame.side))])
+    return np.stack(
+        [brightness - brightness.mean(), *cv2.split(colour - smoothed(colour, coarsest / target.frame.side))]
+    )
 
 
 def quietened(band: Band, gain: float) -> Array:

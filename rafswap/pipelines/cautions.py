@@ -38,6 +38,8 @@ def out_of_sight(*portraits: Portrait) -> Iterator[str]:
 def swap_warnings(source: Portrait, target: Portrait, guided: bool) -> Iterator[str]:
     """The paper's network paints the face itself, glasses and all, from a crop of a fixed size."""
     yield from out_of_sight(source, target)
+    if PROFILE >= abs(yaw(source.face.mesh)) > abs(yaw(target.face.mesh)) + 28:
+        yield sentence(source, f"is turned far more than {target.photo.name}. Use a photo in a closer pose.")
     if 2.5 * span(source) < (span(target) if guided else min(span(target), 90)):
         yield sentence(source, f"is far smaller than {target.photo.name}, so the face is soft. Use a larger photo.")
     for portrait in (source, target):

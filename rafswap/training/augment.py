@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame, face_frame, resample, translation
 from rafswap.faces.face import Face
-from rafswap.faces.mesh import OVAL, with_surround, yaw
+from rafswap.faces.mesh import OVAL, area, eye_span, twins, with_surround, yaw
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.warp import render, warp
 from rafswap.training.data import UNLABELLED, read
@@ -51,15 +51,32 @@ def darken_skin(rng: Generator, portrait: Face) -> Face:
     return replace(portrait, pixels=(portrait.pixels * (1 + share * (gain - 1))).astype(np.uint8))
 
 
+def shade_lids(rng: Generator, portrait: Face) -> Face:
+    """Bold eye shadow, which must not pass for glasses."""
+    lid = [33, 160, 158, 133, 189, 222, 224, 113, *([226, 229, 231, 243] if rng.random() < 0.3 else [])]
+    share = np.zeros(portrait.parts.shape, np.float32)
+    for points in (lid, twins()[lid]):
+        cv2.fillConvexPoly(share, cv2.convexHull(portrait.mesh[points, :2].round().astype(np.int32)), (1,))
+    share = cv2.GaussianBlur(share, (0, 0), rng.uniform(0.005, 0.03) * eye_span(portrait.mesh))
+    share *= np.isin(portrait.parts, [Part.SKIN, Part.NOSE]) * rng.uniform(0.5, 0.95)
+    colour = rng.uniform(0, 1, 3) * rng.uniform(0.2, 1.2) * portrait.pixels.max(-1, keepdims=True)
+    return replace(
+        portrait, pixels=(portrait.pixels + share[..., None] * (colour - portrait.pixels)).clip(0, 255).astype(np.uint8)
+    )
+
+
 def occlude(rng: Generator, portrait: Face, occluder: str) -> Face:
     """Paste a cut-out somewhere over a square portrait."""
     cutout, size = read(occluder, "RGBA"), len(portrait.pixels)
-    scale = size * rng.uniform(0.25, 0.7) / max(cutout.shape)
+    scale = size * rng.uniform(0.25, 0.95) / max(cutout.shape)
     placement = translation(*rng.uniform(0.15, 0.9, 2) * size) @ spin(rng.uniform(0, 2 * np.pi))
     placement = placement @ np.diag([scale, scale, 1]) @ translation(-cutout.shape[1] / 2, -cutout.shape[0] / 2)
     cutout = resample(cutout, placement, (size, size), border=cv2.BORDER_CONSTANT)
-    alpha = cutout[..., 3:] / 255
-    pixels = portrait.pixels * (1 - alpha) + cutout[..., :3] * rng.uniform(0.5, 1) * alpha
+    alpha, colour = cutout[..., 3:] / 255, cutout[..., :3] * rng.uniform(0.5, 1)
+    if rng.random() < 0.4 and alpha.any():  # a hand has its owner's skin
+        tone = cv2.mean(portrait.pixels, area(portrait.mesh, size, OVAL).astype(np.uint8))[:3]
+        colour *= np.add(tone, 5) / ((colour * alpha).sum((0, 1)) / alpha.sum() + 5) * rng.uniform(0.85, 1.2)
+    pixels = (portrait.pixels * (1 - alpha) + colour * alpha).clip(0, 255)
     hidden = (alpha[..., 0] > 0.5) & (portrait.parts != UNLABELLED)
     return Face(pixels.astype(np.uint8), portrait.mesh, np.where(hidden, np.uint8(Part.OTHER), portrait.parts))
 

@@ -16,7 +16,17 @@ from rafswap.faces.mesh import LEFT_EYE, LIPS, MOUTH, POINTS, RIGHT_EYE, SURFACE
 from rafswap.faces.parts import Part
 from rafswap.networks.reader import FaceReader
 from rafswap.runtime import channels_last
-from rafswap.training.augment import crowd, cut_off, darken_skin, occlude, rephotograph, reshape, shake, turned_mesh
+from rafswap.training.augment import (
+    crowd,
+    cut_off,
+    darken_skin,
+    occlude,
+    rephotograph,
+    reshape,
+    shade_lids,
+    shake,
+    turned_mesh,
+)
 from rafswap.training.data import UNLABELLED, Corpus
 from rafswap.training.glasses import wear_glasses
 from rafswap.training.recipe import Batch, Recipe, export_half
@@ -70,12 +80,14 @@ class ReaderRecipe(Recipe):
             portrait = reshape(portrait, turned_mesh(rng, portrait.mesh))
         if rng.random() < 0.25:
             portrait = darken_skin(rng, portrait)
-        if labelled and Part.GLASSES not in portrait.parts and rng.random() < 0.2:
+        if labelled and rng.random() < 0.08:
+            portrait = shade_lids(rng, portrait)
+        if labelled and Part.GLASSES not in portrait.parts and rng.random() < 0.14:
             portrait = wear_glasses(rng, portrait)
         portrait = portrait.crop(random_frame(rng, portrait.mesh), self.size)
         if labelled and rng.random() < 0.12:
             portrait = crowd(rng, portrait, self.corpus[rng.choice(np.flatnonzero(self.corpus.parsed))])
-        if self.corpus.occluders and rng.random() < 0.2:
+        if self.corpus.occluders and rng.random() < 0.25:
             portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
         if rng.random() < 0.1:
             portrait = cut_off(rng, portrait)

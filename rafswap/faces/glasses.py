@@ -1,0 +1,28 @@
+"""Glasses are worn or not. The parser sees faint ones in patches, and takes patches of eye shadow for them."""
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.filters import blur
+from rafswap.faces.mesh import area, eye_span, twins
+from rafswap.faces.parts import Part
+
+UNDER_EYE = [110, 24, 23, 22, 26, 233, 120, 119, 118, 31]
+LENS = [168, 221, 222, 223, 224, 225, 124, 35, 117, 118, 119, 120, 47, 114, 188, 197]  # the least one, and the bridge
+
+
+def both(mesh: Array, size: int, outline: list[int]) -> Array:
+    return area(mesh, size, outline, twins()[outline].tolist())
+
+
+def with_whole_glasses(scores: Array, mesh: Array) -> Array:
+    """A parser's scores, in which glasses cover both eyes and their bridge, or nothing near the eyes."""
+    chances = np.exp(scores - scores.max(-1, keepdims=True))
+    seen, size, span = chances[..., Part.GLASSES] / chances.sum(-1), len(scores), eye_span(mesh)
+    below, lenses, scores = both(mesh, size, UNDER_EYE), both(mesh, size, LENS), scores.copy()
+    if (seen * below).sum() > 0.5 * max(below.sum(), 1):
+        scores[..., Part.GLASSES] += 40 * blur(cv2.max(lenses, (seen > 0.15).astype(np.float32)), 0.008 * span) ** 2
+    else:
+        scores[..., Part.GLASSES] -= 40 * blur(lenses, 0.06 * span)
+    return scores
