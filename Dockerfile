@@ -1,5 +1,6 @@
 FROM python:3.12-slim
 
+# OpenCV needs libgl1 and libglib2.0-0.
 COPY packages.txt /tmp/
 RUN apt-get update && xargs -a /tmp/packages.txt apt-get install -y --no-install-recommends && rm -rf /var/lib/apt/lists/*
 

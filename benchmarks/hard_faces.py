@@ -66,7 +66,7 @@ def overlapping(rng: Generator, face: Face, other: Face) -> Scene:
 
 
 def report(model: RAFSwap, corpus: Corpus, make: Callable[[Generator, Face, Face], Scene], count: int) -> None:
-    rng, errors, extra, refused = np.random.default_rng(0), [], 0, 0
+    rng, errors, extra, refused = np.random.default_rng(0), list[float](), 0, 0
     for first, second in zip(*(rng.permutation(len(corpus.paths))[:count] for _ in range(2)), strict=True):
         pixels, truths = make(rng, corpus[first], corpus[second])
         photo = Photo(np.ascontiguousarray(pixels), "photo")

@@ -315,7 +315,7 @@ def test_the_queue_is_bounded(demo, monkeypatch):
 
 @pytest.mark.parametrize(("tab", "button", "name"), [("Swap", "Swap", "swap"), ("Makeup", "Apply makeup", "makeup")])
 def test_a_visitor_picks_faces_in_a_heic_photo_and_reads_a_warning(
-    page, model, reference, group, tmp_path, tab, button, name
+    page, demo, cache, model, reference, group, tmp_path, tab, button, name
 ):
     Image.open(group).save(tmp_path / "party.heic", quality=95)
     Image.open(reference).resize((80, 80)).save(tmp_path / "tiny.png")
@@ -335,6 +335,8 @@ def test_a_visitor_picks_faces_in_a_heic_photo_and_reads_a_warning(
 
     page.get_by_label("Remove Image").locator("visible=true").last.click()
     expect(page.get_by_label("Face 2")).to_have_count(0)
+    delete_files_created_by_app(demo, age=-1)
+    assert {path.name for path in cache.rglob("*.*")} <= {path.name for path in EXAMPLES.iterdir()}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no such file name")

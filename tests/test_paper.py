@@ -11,7 +11,7 @@ from rafswap import ModelError, NudityError, OptionError, RAFSwap
 from rafswap.arrays import to_tensor
 from rafswap.cli import main
 from rafswap.faces.mesh import five_points
-from rafswap.faces.parts import Part
+from rafswap.faces.parts import Part, regions_of
 from rafswap.faces.paste import paper_mask
 from rafswap.networks.generator import Block
 from rafswap.networks.mask import Merge
@@ -115,7 +115,8 @@ def test_the_head_is_framed_as_ffhq_is(paper, scene):
     assert np.allclose(eyes + 0.1 * down, 32, atol=0.01) and abs(across[1] - down[0]) < 0.01
     assert max(2 * np.hypot(*across), 1.8 * np.hypot(*down)) == pytest.approx(32, abs=0.01)
     assert head.parts[int(nose[1]), int(nose[0])] == Part.NOSE
-    lips, noses, brows, lids = (torch.nonzero(region)[:, 0].float().mean() for region in paper.inputs(head)[1][0])
+    lips, noses, brows, lids = (np.nonzero(region)[0].mean() for region in regions_of(head.parts))
+    assert np.array_equal(paper.inputs(head)[1][0], regions_of(head.parts)[:, 2::4, 2::4])
     assert brows <= lids < noses < lips
 
 

@@ -93,4 +93,4 @@ def warning_list() -> gr.State:
 
 def clear_on_failure(event: gr.events.Dependency, outputs: list[gr.components.Component]) -> None:
     """An older result must not pass for the answer to a refused request."""
-    event.failure(lambda: [None] * len(outputs), None, outputs, **PRIVATE)
+    event.failure(lambda: [None] * len(outputs), None, outputs, **PRIVATE)  # unqueued, it would not tell a state
