@@ -21,7 +21,7 @@ def find_faces(detector: Detector, reader: FaceReader, photo: Photo, everyone: b
     tried: list[Frame] = []
     for scale, heads in detector.search(photo.pixels):
         for head in heads:
-            if any(same_face(head, known) for known in [*tried, *(reading.head for reading in found)]):
+            if any(same_face(head, one) for one in tried) or any(explains(known, head) for known in found):
                 continue
             if found and not everyone and not rivals(head, largest(found).head):
                 continue
@@ -45,6 +45,12 @@ def distance(first: Frame, second: Frame) -> float:
 def same_face(first: Frame, second: Frame) -> bool:
     small, large = sorted([first.side, second.side])
     return distance(first, second) < 0.14 * large and small > 0.5 * large
+
+
+def explains(known: Reading, head: Frame) -> bool:
+    """Whether a detection is of a known face, or of a patch of it: seen too closely, an eye or a cheek can pass."""
+    inside = head.side < 0.7 * known.head.side and claim(known, Frame(head.centre, head.axis / 6), 8).mean() > 0.4
+    return bool(inside) or same_face(head, known.head)
 
 
 def repeats(reading: Reading, known: Reading) -> bool:
