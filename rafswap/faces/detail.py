@@ -50,12 +50,8 @@ class Detail:
         """The levels to add to a blended tile of the photo, to which `back` leads from the crop."""
         added = np.zeros_like(mask)
         for levels, maps in self.bands:
-            if (
-                resample(maps, np.diag([1 / 8, 1 / 8, 1]) @ back, tuple(side // 8 + 1 for side in mask.shape))[
-                    ..., 2
-                ].max()
-                > 0.04
-            ):
+            glance = resample(maps, np.diag([1 / 8, 1 / 8, 1]) @ back, tuple(side // 8 + 1 for side in mask.shape))
+            if glance[..., 2].max() > 0.04:  # most tiles need only one band
                 x, y, gain = cv2.split(resample(maps, back, mask.shape))
                 added += gain * (cv2.remap(levels, x, y, cv2.INTER_CUBIC, borderValue=128) - np.float32(128))
         # Blending two grains weakens both, so make up the variance that is lost.
@@ -69,9 +65,8 @@ def scatter(squares: Array, shape: tuple[int, ...], rng: np.random.Generator) ->
     """Fill planes with copies of their squares, each shifted, so that no pattern shows."""
     side, doubled = squares.shape[-1], np.tile(squares, (2, 2))
     shifts = rng.integers(side, size=(-(-shape[0] // side), -(-shape[1] // side), 2))
-    return np.block([[doubled[:, y : y + side, x : x + side] for y, x in row] for row in shifts])[
-        :, : shape[0], : shape[1]
-    ]
+    filled = np.block([[doubled[:, y : y + side, x : x + side] for y, x in row] for row in shifts])
+    return filled[:, : shape[0], : shape[1]]
 
 
 def calm_places(face: Face) -> Array:
@@ -82,9 +77,8 @@ def calm_places(face: Face) -> Array:
 
 def smoothed(image: Array, scale: float) -> Array:
     """What a smaller copy keeps."""
-    small = cv2.resize(
-        image, np.ceil(np.array(image.shape[1::-1]) * scale).astype(int).tolist(), interpolation=cv2.INTER_AREA
-    )
+    extent = np.ceil(np.array(image.shape[1::-1]) * scale).astype(int)
+    small = cv2.resize(image, extent.tolist(), interpolation=cv2.INTER_AREA)
     return cv2.resize(small, image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
@@ -109,18 +103,16 @@ def band_of(portrait: Portrait, finest: float, coarsest: int) -> Band:
 def grain_of(target: Portrait, band: Band, coarsest: int) -> Array:
     patch = target.photo.pixels[target.frame.bounds(target.photo.pixels.shape)][band.calm].astype(np.float32)
     colour = patch - cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY)[..., None]
+    colour -= smoothed(colour, coarsest / target.frame.side)
     brightness = band.levels[band.calm].astype(np.float32)
-    return np.stack(
-        [brightness - brightness.mean(), *cv2.split(colour - smoothed(colour, coarsest / target.frame.side))]
-    )
+    return np.stack([brightness - brightness.mean(), *cv2.split(colour)])
 
 
 def quietened(band: Band, gain: float) -> Array:
     """A band's levels with its noise weakened. Lashes and edges stand out from the noise, and stay."""
     change, noise = np.arange(-128, 128), band.noise + 0.1
-    return cv2.LUT(
-        band.levels, np.uint8(np.round(128 + change * (gain + (1 - gain) * ramp(abs(change), 2 * noise, 5 * noise))))
-    )
+    kept = gain + (1 - gain) * ramp(abs(change), 2 * noise, 5 * noise)
+    return cv2.LUT(band.levels, np.round(128 + change * kept).astype(np.uint8))
 
 
 def lookup(stroke: Stroke, band: Band, frame: Frame, raw: Array) -> Array:
@@ -150,9 +142,8 @@ def make_detail(target: Portrait, raw: Array, strokes: list[Stroke]) -> Detail |
         if id(giver) not in known:
             known[id(giver)] = band_of(giver, side, size)
         band = known[id(giver)]
-        noise = band.noise
-        gain = float(np.clip(wanted / noise, 0.4, 1))
+        gain = float(np.clip(wanted / band.noise, 0.4, 1))
         maps = lookup(stroke, band, giver.frame, raw)
         bands.append((quietened(band, gain) if gain < 0.95 else band.levels, maps))
-        brought += (maps[..., 2] * (0.9 * gain * noise / wanted)) ** 2  # resampling loses a tenth
+        brought += (maps[..., 2] * (0.9 * gain * band.noise / wanted)) ** 2  # resampling loses a tenth
     return Detail(bands, grain_of(target, own, size), 1 - brought.clip(0, 1))

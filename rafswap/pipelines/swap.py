@@ -91,9 +91,8 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
                     raise
                 warnings.append(str(error))
                 continue
-            paste(
-                pixels, levels, taker.frame, swapped.raw, swapped.mask, make_detail(taker, swapped.raw, swapped.strokes)
-            )
+            detail = make_detail(taker, swapped.raw, swapped.strokes)
+            paste(pixels, levels, taker.frame, swapped.raw, swapped.mask, detail)
             warnings += swap_warnings(swapped.giver, taker, self.network.guided)
             shown = swapped, taker
         if shown is None:
@@ -124,7 +123,7 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
         target, givers = taker.face, [portrait.face for portrait in source.portraits]
         views, partly = nearest_views(givers, target), len(regions) < len(SWAP_REGIONS)
         giver, identity = source.portraits[views[0].photo], source.encoded[views[0].photo]
-        if self.network.guided:
+        if self.network.guided:  # a weaker or partial swap also moves the shape less
             moves = strength * (point_weights(regions) if partly else 1)
             shape = target.mesh + np.float32(moves) * (swapped_shape(giver.face.mesh, target.mesh) - target.mesh)
             guide = guide_from([view.of(givers) for view in views], target, shape)
@@ -135,7 +134,7 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
                 )
             raw, mask = self.generate(identity, target, guide, strength)
             mask, strokes = mask * ramp(strength, 0, 0.1), strokes_of(guide, source, views, taker, strength)
-        else:
+        else:  # the paper's network paints the whole crop, with any neighbour in it
             shape, strokes = target.mesh, []
             raw, mask = self.generate(identity, target)
             spared = ramp(blur(target.mask(NEIGHBOUR), 0.05 * eye_span(target.mesh)), 0.3, 0.01)
@@ -164,9 +163,9 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
 
 
 def strokes_of(guide: Guide, source: Source, views: list[View], taker: Portrait, strength: float) -> list[Stroke]:
+    """Where the guide took each pixel from, so that the finest detail can follow."""
     strokes = [Stroke(taker, guide.places, 1 - strength * guide.share)]
     for view, ((x, y), weight) in zip(views, guide.shown, strict=True):
-        strokes.append(
-            Stroke(source.portraits[view.photo], np.stack([1 - x if view.mirrored else x, y]), strength * weight)
-        )
+        places = np.stack([1 - x if view.mirrored else x, y])
+        strokes.append(Stroke(source.portraits[view.photo], places, strength * weight))
     return strokes
