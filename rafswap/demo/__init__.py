@@ -38,6 +38,12 @@ def build(swapper: RAFSwap, makeup: MakeupTransfer, on_gpu: OnGPU | None = None)
 def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, block: bool = True) -> str:
     """Serve the page and return its address. Without `host` or GRADIO_SERVER_NAME, only this computer reaches it."""
     theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"])  # no web fonts
+    theme.set(  # Gradio's hints and empty checkboxes are too faint to read
+        block_info_text_color="*neutral_500",
+        block_info_text_color_dark="*neutral_400",
+        checkbox_border_color="*neutral_400",
+        checkbox_border_color_dark="*neutral_400",
+    )
     page.launch(
         server_name=host,
         server_port=port,

@@ -29,10 +29,8 @@ def numbered(path: Path, faces: list[DetectedFace]) -> Image.Image:
     for number, ((left, top), (right, bottom)) in enumerate((scale * (boxes - low)).tolist()):
         size = min(max(0.45 * (right - left), 30), 90)
         draw.rectangle((left, top, right, bottom), outline="#f97316", width=round(size / 12))
-        place, font = (
-            ((left + right) / 2, min(bottom + size / 2, image.height - size / 2)),
-            ImageFont.load_default(size),
-        )
+        place = (left + right) / 2, min(bottom + size / 2, image.height - size / 2)
+        font = ImageFont.load_default(size)
         draw.text(place, str(number), "white", font, anchor="mm", stroke_width=size // 8, stroke_fill="#202020")
     return image
 
