@@ -40,8 +40,8 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     label.add_argument("-o", "--output", type=path, required=True, help="the folder for the labels")
 
     for name, about, length, batch in (
-        ("detector", "the face detector", 9000, 16),
-        ("reader", "the face mesh and the parser", 10_000, 16),
+        ("detector", "the face detector", 3000, 16),
+        ("reader", "the face mesh and the parser", 5200, 16),
         ("swap", "lite's swap network", 3700, 8),
         ("makeup", "the makeup network", 5600, 4),
     ):
