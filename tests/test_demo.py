@@ -10,6 +10,7 @@ from itertools import permutations
 from pathlib import Path
 from urllib.parse import urlparse
 
+import gradio as gr
 import httpx
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ from test_safeguards import SOURCE_TYPE, source_type
 
 from rafswap import RAFSwap
 from rafswap.demo import QUEUE, build, launch
-from rafswap.demo.files import complaint
+from rafswap.demo.files import complaint, viewable, viewable_copy
 from rafswap.demo.inside import attention_html
 from rafswap.demo.recent import Recent
 
@@ -349,3 +350,11 @@ def test_a_files_name_stays_text(page, source, tmp_path):
     expect(page.get_by_text(re.compile("Could not read the source .*onerror"))).to_be_visible()
     assert page.locator("img[src=x]").count() == 0 and page.outside == []
     assert complaint("<b>.jpg").message == "&lt;b&gt;.jpg"
+
+
+def test_an_upload_whose_preview_would_be_too_large_keeps_its_bytes(cache, target, tmp_path, monkeypatch):
+    Image.open(target).save(photo := tmp_path / "large.heic")
+    monkeypatch.setattr("rafswap.demo.files.MOST_BYTES", 1000)
+    copy = Path(viewable_copy(photo, "target", gr.Image()))
+    assert viewable(copy) and copy.read_bytes() == photo.read_bytes()
+    copy.unlink()

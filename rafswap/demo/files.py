@@ -1,5 +1,6 @@
 """Pictures on their way into and out of the page, always as files: Gradio re-encodes all else and drops the mark."""
 
+import shutil
 import tempfile
 from html import escape
 from pathlib import Path
@@ -46,9 +47,11 @@ def unedited(photo: Photo, name: str, owner: gr.components.Component) -> str:
 
 
 def viewable_copy(path: Path, role: str, owner: gr.components.Component) -> str:
-    """The same pixels as a PNG, for an upload such as a HEIC file. One too large to be read again stays as it is."""
+    """The same pixels as a PNG, for an upload such as a HEIC file."""
     copy = unedited(read_photo(path, role), f"{path.stem}.png", owner)
-    return copy if Path(copy).stat().st_size <= MOST_BYTES else str(path)
+    if Path(copy).stat().st_size > MOST_BYTES:  # it would be refused, so go without a preview: names do not matter
+        shutil.copyfile(path, copy)
+    return copy
 
 
 def before(photo: Photo, owner: gr.components.Component) -> str:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from rafswap.arrays import Array
 from rafswap.faces.filters import blur
@@ -18,8 +19,7 @@ def both(mesh: Array, size: int, outline: list[int]) -> Array:
 
 def with_whole_glasses(scores: Array, mesh: Array) -> Array:
     """A parser's scores, in which glasses cover both eyes and their bridge, or nothing near the eyes."""
-    chances = np.exp(scores - scores.max(-1, keepdims=True))
-    seen, size, span = chances[..., Part.GLASSES] / chances.sum(-1), len(scores), eye_span(mesh)
+    seen, size, span = softmax(scores, -1)[..., Part.GLASSES], len(scores), eye_span(mesh)
     below, lenses, scores = both(mesh, size, UNDER_EYE), both(mesh, size, LENS), scores.copy()
     if (seen * below).sum() > 0.5 * max(below.sum(), 1):
         scores[..., Part.GLASSES] += 40 * blur(cv2.max(lenses, (seen > 0.15).astype(np.float32)), 0.008 * span) ** 2

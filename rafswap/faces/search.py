@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame, resample
@@ -75,8 +76,7 @@ def rivals(head: Frame, best: Frame) -> bool:
 
 def claim(reading: Reading, frame: Frame, size: int) -> Array:
     """How strongly a face claims each pixel of a crop: as far as its parse is sure, and more towards its middle."""
-    chances = np.exp(reading.scores - reading.scores.max(-1, keepdims=True))
-    sure = chances[..., FACE].sum(-1) / chances.sum(-1)
+    sure = softmax(reading.scores, -1)[..., FACE].sum(-1)
     middle = reading.frame.to_crop(reading.mesh, len(sure)).mean(0)[1::-1, None, None]
     inside = 1 - np.linalg.norm(np.indices(sure.shape) - middle, axis=0) / len(sure)
     across = frame.matrix(size) @ np.linalg.inv(reading.frame.matrix(len(sure)))
