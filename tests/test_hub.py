@@ -28,7 +28,7 @@ def test_a_saved_model_gives_the_same_result(model, source, target, result, tmp_
 
 
 def test_a_model_of_another_size_opens_from_its_configs(model, tiny_network, source, target, tmp_path):
-    tiny = RAFSwap(tiny_network, model.reader, model.detector)
+    tiny = RAFSwap(RAFSwap.assemble(dict(tiny_network.named_children())), model.reader, model.detector)
     tiny.save_pretrained(tmp_path)
     assert RAFSwap.from_pretrained(tmp_path, device="cpu")(source, target).image == tiny(source, target).image
 
@@ -112,7 +112,7 @@ def test_a_saved_makeup_model_stands_alone(transfer, reference, target, made_up,
 
 
 def test_a_makeup_model_of_another_size_opens_from_its_config(model, tiny_makeup, reference, target, tmp_path):
-    tiny = MakeupTransfer(tiny_makeup, model.reader, model.detector)
+    tiny = MakeupTransfer(MakeupTransfer.assemble({"makeup": tiny_makeup}), model.reader, model.detector)
     tiny.save_pretrained(tmp_path)
     opened = MakeupTransfer.from_pretrained(tmp_path, device="cpu")
     assert opened(reference, target).image == tiny(reference, target).image != Image.open(target).copy()
