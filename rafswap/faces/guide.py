@@ -38,8 +38,9 @@ def make_guide(source: Face, target: Face) -> Guide:
     return guide_from(views, target, swapped_shape(source.mesh, target.mesh))
 
 
-def guide_from(views: Sequence[Face], target: Face, shape: Array) -> Guide:
-    return compose(*warp_layers(views, target, shape), eye_span(target.mesh))
+def guide_from(views: Sequence[Face], target: Face, shape: Array, completed: Face | None = None) -> Guide:
+    """`completed` is the first view with its hidden parts made up. It shows where no view does."""
+    return compose(*warp_layers(views, target, shape, completed), eye_span(target.mesh))
 
 
 def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Guide:

@@ -60,11 +60,16 @@ def near_brows() -> list[Array]:
     return [ramp(np.linalg.norm(flat[:, None] - flat[brow], axis=-1).min(1), 0.1, 0.05) for brow in BROWS]
 
 
+def stretch(source: Array, target: Array) -> Array:
+    """For each point `with_surround`, by how much the area around it grows from one mesh to the other."""
+    before, after = (facing(with_surround(mesh))[:, 2].clip(0) / eye_span(mesh) ** 2 for mesh in (source, target))
+    return (after + 0.05 * frontal_areas()) / (before + 0.05 * frontal_areas())
+
+
 def trust(source: Array, target: Array) -> Array:
     """For each point `with_surround`, how well the source's picture can stand in for the target's there."""
-    before, after = (facing(with_surround(mesh))[:, 2].clip(0) / eye_span(mesh) ** 2 for mesh in (source, target))
-    stretch = (after + 0.05 * frontal_areas()) / (before + 0.05 * frontal_areas())
-    trusted = 1 - ramp(inland(), 0.3, 0.15) * ramp(stretch, 2, 4)  # a cheek seen edge-on would be drawn into streaks
+    streaks = ramp(stretch(source, target), 2, 4)  # of a cheek that is seen edge-on
+    trusted = 1 - ramp(inland(), 0.3, 0.15) * streaks
     trusted[:SURFACE] *= ramp(inset(source)[:SURFACE], 0, 0.13)  # a face darkens where it turns out of sight
     trusted[SURFACE:] = 0
 
@@ -116,9 +121,12 @@ def source_layer(source: Face, field: Array, trusted: Array) -> Layer:
     return Layer(LOG.take(warp(source.pixels, field)), usable, skin, field / len(source.pixels))
 
 
-def warp_layers(views: Sequence[Face], target: Face, shape: Array) -> tuple[list[Layer], Layer, Array]:
-    """Each view of the source; the target; and the support, outside which nothing may change."""
+def warp_layers(
+    views: Sequence[Face], target: Face, shape: Array, completed: Face | None = None
+) -> tuple[list[Layer], Layer, Array]:
+    """Each view of the source, with the completed one last; the target; and the support, which bounds all change."""
     size, span = len(target.pixels), eye_span(target.mesh)
+    views = [*views, completed] if completed else views
     views = [view.resized(round(1.3 * size)) if len(view.pixels) > 1.3 * size else view for view in views]
     forehead = ramp(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [

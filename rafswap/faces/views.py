@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rafswap.arrays import Array
 from rafswap.faces.face import Face
 from rafswap.faces.mesh import fit, mean_face
@@ -16,6 +18,10 @@ class View(NamedTuple):
 
     def of(self, faces: Sequence[Face]) -> Face:
         return faces[self.photo].mirrored() if self.mirrored else faces[self.photo]
+
+    def in_photo(self, places: Array) -> Array:
+        """Places in this view, as they lie in its photo's crop of side 1."""
+        return np.stack([1 - places[0], places[1]]) if self.mirrored else places
 
 
 def pose(mesh: Array) -> Array:

@@ -6,12 +6,16 @@ from torch import Tensor
 
 from rafswap.arrays import Array, planes, to_tensor
 from rafswap.faces.chart import Chart, zones
+from rafswap.faces.draft import make_draft
 from rafswap.faces.face import Face
 from rafswap.faces.filters import ramp
 from rafswap.faces.guide import Guide
+from rafswap.faces.layers import LOG
 from rafswap.faces.look import LUMA, better_half, carried, change_between, from_look, local_looks
 from rafswap.faces.parts import FACE, POWDERED, Part, regions_of
+from rafswap.faces.reenact import Warped, heatmaps
 from rafswap.faces.shades import lids, lip_colour, wanted_lids, wanted_lips
+from rafswap.networks.retouch import from_log
 
 
 def face_inputs(pixels: Array, parts: Array, guided: bool) -> tuple[Tensor, Tensor]:
@@ -29,6 +33,27 @@ def network_inputs(source: Face, target: Face, guide: Guide, size: int) -> dict[
     for role, face in (("source", source.resized(size)), ("target", target.resized(size))):
         inputs[role], inputs[f"{role}_regions"] = face_inputs(face.pixels, face.parts, guided=True)
     return inputs
+
+
+def reenactor_inputs(warped: Warped) -> dict[str, Tensor]:
+    """One face's arguments for Gr, without the batch dimension. So are the next two functions' for Gc and Gb."""
+    face = warped.face
+    return {
+        "warped": to_tensor(face.pixels),
+        "stretch": planes(warped.stretch),
+        "heatmaps": planes(*heatmaps(face.mesh, len(face.pixels))),
+    }
+
+
+def completer_inputs(face: Face, known: Array, wanted: Array, average: Tensor) -> dict[str, Tensor]:
+    draft, folded = make_draft(LOG.take(face.pixels), known, face.mesh, average.float().cpu().numpy())
+    draft, folded = (from_log(planes(colour)).clamp(-1, 1) for colour in (draft, folded))
+    return {"draft": draft, "average": folded, "known": planes(known), "wanted": planes(wanted)}
+
+
+def blender_inputs(face: Array, target: Array, mask: Array) -> dict[str, Tensor]:
+    pasted = np.where(mask[..., None] > 0, face, target)
+    return {"pasted": to_tensor(pasted), "target": to_tensor(target), "mask": planes(mask > 0)}
 
 
 def makeup_regions(chart: Chart) -> Tensor:

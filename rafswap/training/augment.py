@@ -8,12 +8,12 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from rafswap.arrays import Array
-from rafswap.faces.align import Frame, face_frame, resample, translation
+from rafswap.faces.align import Frame, face_frame
 from rafswap.faces.face import Face
-from rafswap.faces.mesh import OVAL, area, eye_span, twins, with_surround, yaw
+from rafswap.faces.mesh import OVAL, eye_span, twins, with_surround, yaw
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.warp import render, warp
-from rafswap.training.data import UNLABELLED, read
+from rafswap.training.data import UNLABELLED
 
 
 def spin(angle: float) -> Array:
@@ -63,22 +63,6 @@ def shade_lids(rng: Generator, portrait: Face) -> Face:
     return replace(
         portrait, pixels=(portrait.pixels + share[..., None] * (colour - portrait.pixels)).clip(0, 255).astype(np.uint8)
     )
-
-
-def occlude(rng: Generator, portrait: Face, occluder: str) -> Face:
-    """Paste a cut-out somewhere over a square portrait."""
-    cutout, size = read(occluder, "RGBA"), len(portrait.pixels)
-    scale = size * rng.uniform(0.25, 0.95) / max(cutout.shape)
-    placement = translation(*rng.uniform(0.15, 0.9, 2) * size) @ spin(rng.uniform(0, 2 * np.pi))
-    placement = placement @ np.diag([scale, scale, 1]) @ translation(-cutout.shape[1] / 2, -cutout.shape[0] / 2)
-    cutout = resample(cutout, placement, (size, size), border=cv2.BORDER_CONSTANT)
-    alpha, colour = cutout[..., 3:] / 255, cutout[..., :3] * rng.uniform(0.5, 1)
-    if rng.random() < 0.4 and alpha.any():  # a hand has its owner's skin
-        tone = cv2.mean(portrait.pixels, area(portrait.mesh, size, OVAL).astype(np.uint8))[:3]
-        colour *= np.add(tone, 5) / ((colour * alpha).sum((0, 1)) / alpha.sum() + 5) * rng.uniform(0.85, 1.2)
-    pixels = (portrait.pixels * (1 - alpha) + colour * alpha).clip(0, 255)
-    hidden = (alpha[..., 0] > 0.5) & (portrait.parts != UNLABELLED)
-    return Face(pixels.astype(np.uint8), portrait.mesh, np.where(hidden, np.uint8(Part.OTHER), portrait.parts))
 
 
 def crowd(rng: Generator, portrait: Face, other: Face) -> Face:

@@ -45,7 +45,8 @@ class Corpus:
             self.paths: list[str] = labels["portraits"][chosen].tolist()
             self.meshes: Array = labels["meshes"][chosen]
             self.scenes: list[str] = labels["scenes"][labels["scenes_held_out"] == held_out].tolist()
-            self.occluders: list[str] = labels["occluders"].tolist()
+            every_tenth = np.arange(len(labels["occluders"])) % 10 == 9
+            self.occluders: list[str] = labels["occluders"][every_tenth == held_out].tolist()
         self.yaws = np.array([yaw(mesh) for mesh in self.meshes])
         self.parsed = np.array([parts_file(path).is_file() for path in self.paths])
 

@@ -20,8 +20,9 @@ from rafswap.faces.mesh import five_points
 from rafswap.hub import DETECTOR
 from rafswap.networks.detector import STRIDES, AsSCRFD, DetectorNetwork
 from rafswap.runtime import channels_last
-from rafswap.training.augment import darken_skin, occlude, rephotograph, shake, spin
+from rafswap.training.augment import darken_skin, rephotograph, shake, spin
 from rafswap.training.data import Corpus
+from rafswap.training.occluders import occlude
 from rafswap.training.recipe import Batch, Recipe, export_half
 
 TILE = 128
@@ -90,8 +91,8 @@ class DetectorRecipe(Recipe):
             portrait = portrait.crop(frame, size)
             if rng.random() < 0.3:
                 portrait = darken_skin(rng, portrait)
-            if self.corpus.occluders and rng.random() < 0.15:
-                portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
+            if rng.random() < 0.15:
+                portrait = occlude(rng, portrait, self.corpus)
             shift: Array = (centre - size / 2).round()
             self.paste(rng, tile, portrait.pixels, shift)
             meshes.append(portrait.mesh + np.append(shift, 0))

@@ -33,6 +33,18 @@ def vgg16(stages: list[tuple[int, int]] = STAGES) -> nn.Sequential:
     return layers
 
 
+def pretrained_vgg16(stages: list[tuple[int, int]] = STAGES) -> nn.Sequential:
+    layers, weights = vgg16(stages), imagenet_weights("vgg16.tv_in1k")
+    layers.load_state_dict({name: weights[f"features.{name}"] for name in layers.state_dict()})
+    return layers
+
+
+def vgg_input(images: Tensor) -> Tensor:
+    """From [-1, 1] to ImageNet's mean and deviation."""
+    mean, deviation = images.new_tensor([[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]])[..., None, None]
+    return (images - mean) / deviation
+
+
 class LPIPS(nn.Module):
     def __init__(self, features: nn.Sequential, weights: list[Tensor]) -> None:
         super().__init__()
@@ -41,14 +53,12 @@ class LPIPS(nn.Module):
 
     @classmethod
     def pretrained(cls) -> "LPIPS":
-        distance, vgg = cls(vgg16(), linear_weights()), imagenet_weights("vgg16.tv_in1k")
-        distance.features.load_state_dict({name: vgg[f"features.{name}"] for name in distance.features.state_dict()})
-        return distance
+        weights = linear_weights()  # their absence is told before the download
+        return cls(pretrained_vgg16(), weights)
 
     def directions(self, images: Tensor) -> Iterator[Tensor]:
         """Each stage's last features, as unit vectors."""
-        mean, deviation = images.new_tensor([[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]])[..., None, None]
-        x = (images - mean) / deviation
+        x = vgg_input(images)
         for layer in self.features:
             if isinstance(layer, nn.MaxPool2d):
                 yield x.float() / (x.float().norm(dim=1, keepdim=True) + 1e-10)

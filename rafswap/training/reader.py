@@ -20,7 +20,6 @@ from rafswap.training.augment import (
     crowd,
     cut_off,
     darken_skin,
-    occlude,
     rephotograph,
     reshape,
     shade_lids,
@@ -29,6 +28,7 @@ from rafswap.training.augment import (
 )
 from rafswap.training.data import UNLABELLED, Corpus
 from rafswap.training.glasses import wear_glasses
+from rafswap.training.occluders import occlude
 from rafswap.training.recipe import Batch, Recipe, export_half
 
 TURNED = 0.3  # the share of portraits that are turned further
@@ -87,8 +87,8 @@ class ReaderRecipe(Recipe):
         portrait = portrait.crop(random_frame(rng, portrait.mesh), self.size)
         if labelled and rng.random() < 0.12:
             portrait = crowd(rng, portrait, self.corpus[rng.choice(np.flatnonzero(self.corpus.parsed))])
-        if self.corpus.occluders and rng.random() < 0.25:
-            portrait = occlude(rng, portrait, rng.choice(self.corpus.occluders))
+        if rng.random() < 0.25:
+            portrait = occlude(rng, portrait, self.corpus)
         if rng.random() < 0.1:
             portrait = cut_off(rng, portrait)
         return replace(portrait, pixels=rephotograph(rng, portrait.pixels))

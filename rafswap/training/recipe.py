@@ -13,6 +13,7 @@ from numpy.random import Generator
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from rafswap import hub
 from rafswap.arrays import Array
 from rafswap.errors import TrainingError
 
@@ -76,3 +77,10 @@ def export_half(part: ModelMixin, folder: Path) -> None:
     for parameter in compact.parameters():
         parameter.data = parameter.data.contiguous()
     compact.save_pretrained(folder)
+
+
+def export_named(part: ModelMixin, folder: Path) -> None:
+    """Write a part that the starting model may only have borrowed."""
+    export_half(part, folder)
+    if (folder.parent / hub.INDEX).is_file():
+        hub.add_to_index(folder.parent, folder.name, type(part))

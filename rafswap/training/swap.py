@@ -1,6 +1,5 @@
 """Train `lite`: all of its parts together, to correct the guide."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,6 @@ from numpy.random import Generator
 from torch import Tensor
 
 from rafswap.arrays import Array, to_pixels, to_tensor
-from rafswap.faces.align import face_frame
-from rafswap.faces.analyse import cut_out, look
-from rafswap.faces.face import Face
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.retouch import from_log
 from rafswap.networks.stylegan2 import Equalised
@@ -22,6 +18,7 @@ from rafswap.runtime import channels_last
 from rafswap.training import losses
 from rafswap.training.data import Corpus
 from rafswap.training.pairs import answered_pair, true_swap
+from rafswap.training.parsed import ParsedFaces
 from rafswap.training.recipe import Batch, Recipe, export_half, stacked
 from rafswap.training.recogniser import Recogniser, recogniser_crop
 
@@ -39,7 +36,7 @@ class SwapRecipe(Recipe):
     def __init__(self, corpus: Corpus, model: SwapNetwork, reader: FaceReader, recogniser: Recogniser) -> None:
         self.corpus, self.model, self.reader, self.recogniser = corpus, model, reader, recogniser
         self.source_odds, self.target_odds = corpus.odds(turned=0), corpus.odds(turned=8)
-        self.face = lru_cache(maxsize=20_000)(self.read_face)
+        self.faces = ParsedFaces(corpus, reader, model.size)
         channels_last(model)
         channels_last(recogniser)
 
@@ -52,22 +49,8 @@ class SwapRecipe(Recipe):
             {"params": large, "lr": 15 * self.learning_rate, "weight_decay": 0},
         ]
 
-    def read_face(self, index: int) -> Face:
-        """A portrait with the teacher's mesh, parsed by the reader unless it has labels."""
-        portrait, size = self.corpus[index], self.model.size
-        frame = face_frame(portrait.mesh)
-        if self.corpus.parsed[index]:
-            return portrait.crop(frame, 2 * size).resized(size)
-        return cut_out(
-            portrait.pixels, frame, portrait.mesh, look(self.reader, portrait.pixels, frame)[1], 2 * size
-        ).resized(size)
-
-    def draw(self, rng: Generator, odds: Array) -> Face:
-        face = self.face(int(rng.choice(len(odds), p=odds)))
-        return face.mirrored() if rng.random() < 0.5 else face
-
     def example(self, rng: Generator, answered: bool) -> Batch:
-        source, target = self.draw(rng, self.source_odds), self.draw(rng, self.target_odds)
+        source, target = self.faces.draw(rng, self.source_odds), self.faces.draw(rng, self.target_odds)
         pair = answered_pair(rng, target, source) if answered else true_swap(source, target)
         size = self.model.size
         shaken = pair.target.mesh + rng.normal(0, 0.006 * size, 3)

@@ -1,0 +1,63 @@
+"""Gr's starting point: the source warped to the target's mesh, and that mesh as heatmaps."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.layers import inland, lookup, stretch
+from rafswap.faces.mesh import (
+    BROWS,
+    IRISES,
+    LEFT_EYE,
+    LIPS,
+    MOUTH,
+    OVAL,
+    RIGHT_EYE,
+    SURFACE,
+    area,
+    eye_span,
+    with_surround,
+)
+from rafswap.faces.parts import FACE
+from rafswap.faces.regions import NOSE
+from rafswap.faces.shape import inset
+from rafswap.faces.warp import render, warp
+
+OUTLINES = [[OVAL], BROWS, [LEFT_EYE, RIGHT_EYE], IRISES, [NOSE], [LIPS], [MOUTH]]  # one heatmap each
+
+
+class Warped(NamedTuple):
+    face: Face
+    places: Array  # 2, H, W: where each pixel is from, in a crop of side 1
+    stretch: Array  # the logarithm of its area's growth
+    seen: Array  # 0 where the source turns out of sight, and inside the mouth, where nothing of it is worth mending
+
+
+def mesh_warp(source: Face, mesh: Array, size: int) -> Warped:
+    if len(source.pixels) > 1.3 * size:  # sampling alone would alias
+        source = source.resized(round(1.3 * size))
+    growth = stretch(source.mesh, mesh)
+    seen = np.pad(ramp(inset(source.mesh)[:SURFACE], 0, 0.06), (0, 2 * len(OVAL)))
+    seen = seen * (1 - ramp(inland(), 0.3, 0.15) * ramp(growth, 3, 5))
+    field = render(np.c_[lookup(source.mesh, mesh), np.log(growth), seen], with_surround(mesh), size)
+    face = Face(warp(source.pixels, field), mesh, warp(source.parts, field, cv2.INTER_NEAREST))
+    outside_mouth = ramp(blur(area(mesh, size, MOUTH), 0.008 * eye_span(mesh)), 0.8, 0.1)
+    return Warped(face, field[:2] / len(source.pixels), field[2], field[3].clip(0, 1) * outside_mouth)
+
+
+def heatmaps(mesh: Array, size: int) -> list[Array]:
+    maps, span = np.zeros((len(OUTLINES), size, size), np.uint8), eye_span(mesh)
+    for canvas, outlines in zip(maps, OUTLINES, strict=True):
+        lines = [np.round((mesh[outline, :2] - 0.5) * 16).astype(np.int32) for outline in outlines]
+        cv2.polylines(canvas, lines, True, (1,), 1, shift=4)
+    return [0.04 * span * blur(canvas.astype(np.float32), 0.015 * span) for canvas in maps]
+
+
+def pasted_area(target: Face) -> Array:
+    """1 where FSGAN pastes: the visible face within the mesh, a little short of both edges."""
+    shown = area(target.mesh, len(target.parts), OVAL) * target.mask(*FACE)
+    return (blur(shown, 0.015 * eye_span(target.mesh)) > 0.85).astype(np.float32)

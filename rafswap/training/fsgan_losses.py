@@ -1,0 +1,41 @@
+"""FSGAN's losses: a perceptual distance, and a least-squares patch discriminator."""
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from rafswap.training.lpips import STAGES, pretrained_vgg16, vgg_input
+
+
+class Perceptual(nn.Module):
+    """The L1 distance between VGG16's features, after the first convolution of each of its first three stages."""
+
+    def __init__(self, features: nn.Sequential) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList([features[:2], features[2:7], features[7:12]]).requires_grad_(False)
+
+    @classmethod
+    def pretrained(cls) -> "Perceptual":
+        return cls(pretrained_vgg16(STAGES[:3]))
+
+    def forward(self, result: Tensor, answer: Tensor) -> Tensor:
+        ours, theirs = (vgg_input(x).contiguous(memory_format=torch.channels_last) for x in (result, answer))
+        return torch.stack(
+            [((ours := stage(ours)) - (theirs := stage(theirs))).abs().mean() for stage in self.stages]
+        ).sum()
+
+
+class Discriminator(nn.Module):
+    def __init__(self, width: int = 16) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        for inputs, outputs in ((3, width), (width, 2 * width), (2 * width, 4 * width)):
+            self.layers.extend([nn.Conv2d(inputs, outputs, 4, 2, 1), nn.LeakyReLU(0.2)])
+        self.layers.append(nn.Conv2d(4 * width, 1, 3))
+
+    def forward(self, result: Tensor, answer: Tensor) -> tuple[Tensor, Tensor]:
+        """The generator's loss and its own. Each reaches only its owner's weights, so one step trains both."""
+        frozen = {name: weight.detach() for name, weight in self.layers.named_parameters()}
+        fooling = (functional_call(self.layers, frozen, result) - 1).square().mean()
+        fake, real = self.layers(torch.cat([result.detach(), answer])).chunk(2)
+        return fooling, (fake.square().mean() + (real - 1).square().mean()) / 2

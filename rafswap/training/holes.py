@@ -1,0 +1,46 @@
+"""What hides a part of a face, as masks that Gc learns to fill."""
+
+import numpy as np
+from numpy.random import Generator
+
+from rafswap.arrays import Array
+from rafswap.faces.cover import eye_openings
+from rafswap.faces.face import Face
+from rafswap.faces.glasses import LENS, both
+from rafswap.faces.mesh import eye_span
+from rafswap.faces.parts import Part
+from rafswap.training.augment import smooth_noise
+from rafswap.training.data import Corpus
+from rafswap.training.glasses import wear_glasses
+from rafswap.training.occluders import place, random_cutout
+
+
+def beyond(rng: Generator, face: Face, point: Array, angle: float, roughness: float) -> Array:
+    """All on one side of a ragged line."""
+    size = len(face.pixels)
+    y, x = np.indices((size, size)) - point[1::-1, None, None]
+    ragged = roughness * eye_span(face.mesh) * smooth_noise(rng, size, int(rng.integers(4, 14)))[..., 0]
+    return x * np.cos(angle) + y * np.sin(angle) + ragged > 0
+
+
+def fringe(rng: Generator, face: Face) -> Array:
+    lowest = face.mesh[168] + (0, rng.uniform(-0.2, 0.08) * eye_span(face.mesh), 0)
+    return beyond(rng, face, lowest, rng.normal(-np.pi / 2, 0.2), 0.04)
+
+
+def far_cheek(rng: Generator, face: Face) -> Array:
+    point, angle = [(33, np.pi), (263, 0)][rng.integers(2)]
+    return beyond(rng, face, face.mesh[point], rng.normal(angle, 0.15), 0.03)
+
+
+def glasses(rng: Generator, face: Face) -> Array:
+    """Most lenses are clear, and show the eyes."""
+    worn = np.maximum(wear_glasses(rng, face).mask(Part.GLASSES), both(face.mesh, len(face.pixels), LENS)) > 0
+    return worn & (eye_openings(face) == 0) if rng.random() < 0.6 else worn
+
+
+def random_holes(rng: Generator, face: Face, corpus: Corpus) -> Array:
+    holes = np.zeros(face.parts.shape, bool)
+    for kind in rng.choice([fringe, glasses, far_cheek, None], rng.integers(1, 3), p=[0.25, 0.35, 0.1, 0.3]):
+        holes |= kind(rng, face) if kind else place(rng, random_cutout(rng, corpus), face)[..., 3] > 0.2
+    return holes
