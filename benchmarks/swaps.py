@@ -13,7 +13,8 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from rafswap import MakeupTransfer, RAFSwap, RAFSwapError
+from rafswap import MakeupTransfer, RAFSwapError
+from rafswap.pipelines.methods import load_swapper
 
 
 def unit() -> float:
@@ -34,7 +35,7 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--makeup-model")
     args = parser.parse_args()
-    swapper, transfer = RAFSwap.from_pretrained(args.model), MakeupTransfer.from_pretrained(args.makeup_model)
+    swapper, transfer = load_swapper(args.model), MakeupTransfer.from_pretrained(args.makeup_model)
     times = defaultdict(list)
     with args.pairs.open(encoding="utf-8-sig", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["set"] in args.sets]

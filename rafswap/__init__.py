@@ -18,12 +18,14 @@ from rafswap.errors import (
 if TYPE_CHECKING:
     from rafswap.pipelines.choices import DetectedFace
     from rafswap.pipelines.fitting import MakeupResult
+    from rafswap.pipelines.fsgan import FSGAN
     from rafswap.pipelines.makeup import MakeupTransfer
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
+    "FSGAN",
     "DetectedFace",
     "MakeupResult",
     "MakeupTransfer",
@@ -46,6 +48,7 @@ def __getattr__(name: str) -> Any:
     """Import torch only when it is needed, so that `rafswap --help` answers at once."""
     modules = {
         "RAFSwap": "swap",
+        "FSGAN": "fsgan",
         "SwapResult": "result",
         "MakeupTransfer": "makeup",
         "MakeupResult": "fitting",

@@ -23,7 +23,8 @@ from rafswap.errors import ModelError
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("weights") / "lite"
-BUNDLED_MAKEUP = BUNDLED.with_name("makeup")
+BUNDLED_MAKEUP, BUNDLED_FSGAN = BUNDLED.with_name("makeup"), BUNDLED.with_name("fsgan")
+BUNDLED_MODELS = {folder.name: folder for folder in (BUNDLED, BUNDLED_MAKEUP, BUNDLED_FSGAN)}
 PAPER = Path(__file__).with_name("configs") / "paper"  # no weights
 INDEX, CARD, DETECTOR = "model_index.json", "README.md", "detector/scrfd.onnx"
 CONFIG, WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
@@ -34,10 +35,12 @@ Part = TypeVar("Part", bound=nn.Module)
 
 
 def find_folder(name: str | os.PathLike[str], **download: Any) -> Path:
-    """A folder, or the downloaded copy of a Hub repository."""
+    """A folder, a bundled model, or the downloaded copy of a Hub repository."""
     path = Path(name).expanduser()
     if path.is_dir():
         return path
+    if name in BUNDLED_MODELS:
+        return BUNDLED_MODELS[str(name)]
     if not isinstance(name, str) or path.exists():
         raise ModelError(f"The model {name} is not a folder. Give the folder that holds {INDEX}.")
     try:
@@ -103,9 +106,9 @@ def check_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
             )
 
 
-def faces_folder(folder: Path) -> Path:
-    """The model whose reader and detector this one uses: itself if its index names a reader, else `lite`."""
-    return folder if "reader" in read_json(folder / INDEX) else BUNDLED
+def owner(folder: Path, part: str) -> Path:
+    """The model whose part this one uses: itself if its index names that part, else the bundled one that has it."""
+    return next(model for model in (folder, *BUNDLED_MODELS.values()) if part in read_json(model / INDEX))
 
 
 def check_vacant(folder: Path, pipeline: str) -> None:
@@ -120,6 +123,12 @@ def check_kind(index: Path, pipeline: str, place: Path | str) -> None:
 
 def write_index(folder: Path, pipeline: str, parts: Mapping[str, type]) -> None:
     (folder / INDEX).write_text(json.dumps(index_of(pipeline, parts), indent=2) + "\n")
+
+
+def add_to_index(folder: Path, name: str, part: type) -> None:
+    """A model that borrowed this part has its own from now on."""
+    index = read_json(folder / INDEX) | {name: ["rafswap", part.__name__]}
+    (folder / INDEX).write_text(json.dumps(index, indent=2) + "\n")
 
 
 def in_use(folder: Path) -> bool:

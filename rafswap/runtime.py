@@ -2,7 +2,7 @@
 
 import onnxruntime
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rafswap.errors import ModelError
 
@@ -23,6 +23,11 @@ def onnx_session(model: bytes) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = torch.get_num_threads()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def beside(model: nn.Module, x: Tensor) -> Tensor:
+    """On a model's device, and in its precision. diffusers' own `device` and `dtype` search all its layers."""
+    return x.to(next(model.parameters()))
 
 
 def channels_last(model: nn.Module) -> None:

@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from rafswap import MakeupTransfer, RAFSwap, hub, safety
+from rafswap import FSGAN, MakeupTransfer, RAFSwap, hub, safety
 from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.fusion import Fusion
 from rafswap.networks.generator import Generator
@@ -48,6 +48,16 @@ def editor(request, model, transfer, source, reference):
 @pytest.fixture(scope="session")
 def model():
     return RAFSwap.from_pretrained(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def fsgan():
+    return FSGAN.from_pretrained(device="cpu")
+
+
+@pytest.fixture(params=["RAFSwap", "FSGAN"])
+def swapper(request, model, fsgan):
+    return model if request.param == "RAFSwap" else fsgan
 
 
 @pytest.fixture(scope="session")

@@ -37,8 +37,8 @@ def cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def demo(model, transfer, cache):
-    demo = build(model, transfer)
+def demo(model, transfer, fsgan, cache):
+    demo = build(model, transfer, other=fsgan)
     launch(demo, block=False)
     yield demo
     demo.close()
@@ -163,6 +163,27 @@ def test_a_visitor_swaps_and_downloads_in_a_browser(page, source, target):
     page.get_by_label("The people shown agreed").uncheck()
     page.get_by_role("button", name="Swap", exact=True).click()
     expect(page.locator("img[src$='swap.png'], img[src$='-regions.png'], .attention")).to_have_count(0)
+
+
+def test_a_visitor_chooses_fsgan_and_sees_its_stages(page):
+    stages = page.locator(
+        ", ".join(f"img[src$='/{name}.png']:visible" for name in ("segmented", "reenacted", "completed", "blended"))
+    )
+    page.get_by_label("FSGAN").check()
+    page.locator("table tbody tr").first.click()
+    expect(stages).to_have_count(4)
+    for stage in stages.all():
+        assert source_type(BytesIO(httpx.get(stage.get_attribute("src")).content)) == SOURCE_TYPE
+    page.get_by_label("RAFSwap", exact=True).check()
+    page.locator("table tbody tr").nth(1).click()
+    expect(stages).to_have_count(0)
+    expect(page.locator("img[src$='swap.png']").first).to_be_visible()
+
+
+def test_the_endpoint_takes_a_method(client, fsgan, source, target):
+    assert same(call(client, source, target, method="FSGAN")[-1], fsgan(source, target))
+    with pytest.raises(AppError, match="Choose RAFSwap or FSGAN"):
+        call(client, source, target, method="other")
 
 
 def test_the_panel_shows_each_layers_mean_with_queries_as_rows():

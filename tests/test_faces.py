@@ -76,13 +76,14 @@ def test_a_huge_grey_face_stays_grey(model, source, target):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_glasses_stay_with_the_target_and_do_not_come_with_the_source(model, source, target, result, seed):
+def test_glasses_stay_with_the_target_and_do_not_come_with_the_source(swapper, source, target, seed):
+    model, result = swapper, swapper(source, target)
     giver, taker = (wear_glasses(np.random.default_rng(seed), whole(model, path)) for path in (source, target))
     frames = change(taker.pixels, Image.open(target)) > 50
     kept = model(source, taker.pixels)
     assert (change(kept.image, taker.pixels)[frames] < 20).mean() > 0.9
     assert change(kept.image, taker.pixels)[area(taker.mesh, 512, LIPS) > 0].mean() > 8
-    assert kept.warnings == ["The target wears glasses, so the eyes may stay the target's."]
+    assert kept.warnings == ["The target wears glasses, so the eyes behind them stay."]
 
     darkest = np.minimum(result.image, Image.open(target)).astype(int)[..., 1]
     assert (np.asarray(model(giver.pixels, target).image)[..., 1] < darkest - 45).mean() < 0.001

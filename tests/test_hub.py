@@ -21,14 +21,15 @@ def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def test_a_saved_model_gives_the_same_result(model, source, target, result, tmp_path):
+def test_a_saved_model_stands_alone(model, source, target, result, tmp_path, monkeypatch):
     model.save_pretrained(tmp_path)
+    monkeypatch.setattr(hub, "BUNDLED_MODELS", {})
     assert RAFSwap.from_pretrained(tmp_path, device="cpu")(source, target).image == result.image
     assert (tmp_path / "README.md").read_bytes() == (hub.BUNDLED / "README.md").read_bytes()
 
 
 def test_a_model_of_another_size_opens_from_its_configs(model, tiny_network, source, target, tmp_path):
-    tiny = RAFSwap(RAFSwap.assemble(dict(tiny_network.named_children())), model.reader, model.detector)
+    tiny = RAFSwap(RAFSwap.assemble(dict(tiny_network.named_children())), model.reader, model.detector, **model.helpers)
     tiny.save_pretrained(tmp_path)
     assert RAFSwap.from_pretrained(tmp_path, device="cpu")(source, target).image == tiny(source, target).image
 
@@ -46,6 +47,14 @@ def test_a_model_of_another_size_opens_from_its_configs(model, tiny_network, sou
 def test_a_foreign_folder_is_refused(folder, file, change, message):
     edit(folder / file, **change)
     with pytest.raises(ModelError, match=message):
+        RAFSwap.from_pretrained(folder)
+
+
+def test_a_folder_without_gs_and_gc_borrows_them_but_one_that_lost_its_own_says_so(model, folder):
+    assert set(RAFSwap.from_pretrained(folder).helpers) == {"segmenter", "completer"}
+    model.save_pretrained(folder)
+    shutil.rmtree(folder / "segmenter")
+    with pytest.raises(ModelError, match=r"segmenter.* is missing"):
         RAFSwap.from_pretrained(folder)
 
 
@@ -90,7 +99,7 @@ def test_a_detector_with_a_fixed_input_size_finds_large_faces(tmp_path, source, 
     assert right - left > 200
 
 
-@pytest.mark.parametrize(("bundled", "count"), [(hub.BUNDLED, 8), (hub.BUNDLED_MAKEUP, 3)])
+@pytest.mark.parametrize(("bundled", "count"), [(hub.BUNDLED, 8), (hub.BUNDLED_MAKEUP, 3), (hub.BUNDLED_FSGAN, 6)])
 def test_hub_configs_describe_the_bundled_models(bundled, count):
     texts = [path.relative_to(bundled) for path in bundled.rglob("*") if path.suffix in (".json", ".md")]
     assert len(texts) == count
@@ -107,12 +116,14 @@ def test_the_papers_makeup_network_has_its_size():
 
 def test_a_saved_makeup_model_stands_alone(transfer, reference, target, made_up, tmp_path, monkeypatch):
     transfer.save_pretrained(tmp_path)
-    monkeypatch.setattr(hub, "BUNDLED", tmp_path / "gone")
+    monkeypatch.setattr(hub, "BUNDLED_MODELS", {})
     assert MakeupTransfer.from_pretrained(tmp_path, device="cpu")(reference, target).image == made_up.image
 
 
 def test_a_makeup_model_of_another_size_opens_from_its_config(model, tiny_makeup, reference, target, tmp_path):
-    tiny = MakeupTransfer(MakeupTransfer.assemble({"makeup": tiny_makeup}), model.reader, model.detector)
+    tiny = MakeupTransfer(
+        MakeupTransfer.assemble({"makeup": tiny_makeup}), model.reader, model.detector, **model.helpers
+    )
     tiny.save_pretrained(tmp_path)
     opened = MakeupTransfer.from_pretrained(tmp_path, device="cpu")
     assert opened(reference, target).image == tiny(reference, target).image != Image.open(target).copy()

@@ -17,9 +17,9 @@ def source_type(path):
 
 
 @pytest.mark.parametrize("role", ["source", "target"])
-def test_nudity_is_refused(model, source, flagged, role):
+def test_nudity_is_refused(swapper, source, flagged, role):
     with pytest.raises(NudityError, match=rf"the {role} \(flagged.png\).*nudity"):
-        model(**{"source": source, "target": source, role: flagged})
+        swapper(**{"source": source, "target": source, role: flagged})
 
 
 def test_makeup_refuses_nudity_in_any_picture(transfer, reference, target, flagged):

@@ -9,22 +9,33 @@ from conftest import EXAMPLES, ROOT
 from PIL import Image
 from safetensors.torch import save_file
 
-from rafswap import MakeupTransfer, RAFSwap, TrainingError, hub
+from rafswap import FSGAN, MakeupTransfer, RAFSwap, TrainingError, hub
 from rafswap.cli import main
 from rafswap.faces.align import head_frame
 from rafswap.faces.detect import Detector
 from rafswap.faces.mesh import five_points
 from rafswap.networks.detector import DetectorNetwork
 from rafswap.networks.reader import FaceReader
+from rafswap.networks.segmenter import Segmenter
 from rafswap.training import commands
 from rafswap.training.data import Corpus
 from rafswap.training.detector import CELLS, DetectorRecipe, targets
+from rafswap.training.fsgan import GENERATORS
+from rafswap.training.fsgan_losses import Perceptual
 from rafswap.training.label import last_of_each_folder
 from rafswap.training.loop import Plan, Trainer, make_accelerator
+from rafswap.training.lpips import vgg16
 from rafswap.training.makeup import MakeupRecipe
 from rafswap.training.reader import ReaderRecipe
 from rafswap.training.recogniser import Recogniser, mobilefacenet
+from rafswap.training.segmenter import SegmenterRecipe
 from rafswap.training.swap import SwapRecipe
+
+RECIPES = ["detector", "reader", "swap", "makeup", "segmenter", *GENERATORS]
+
+
+def tiny_perceptual():
+    return Perceptual(vgg16([(8, 2), (8, 2), (8, 3)]))
 
 
 def train(recipe, run, steps, **options):
@@ -80,6 +91,11 @@ def make_recipe(data, model, tiny_network, tiny_makeup):
             return DetectorRecipe(Corpus(data), DetectorNetwork(width=8))
         if name == "reader":
             return ReaderRecipe(Corpus(data), FaceReader(size=64, width=8, components=8, corrections=1))
+        if name == "segmenter":
+            return SegmenterRecipe(Corpus(data), Segmenter(size=64, width=8), model.reader)
+        if name in GENERATORS:
+            generator = FSGAN.PARTS[name](size=64, width=4)
+            return GENERATORS[name](Corpus(data), generator, model.reader, tiny_perceptual())
         if name == "makeup":
             return MakeupRecipe(
                 Corpus(data), deepcopy(tiny_makeup), model.reader, Recogniser(data / "recogniser.safetensors")
@@ -91,7 +107,7 @@ def make_recipe(data, model, tiny_network, tiny_makeup):
     return make
 
 
-@pytest.mark.parametrize("name", ["detector", "reader", "swap", "makeup"])
+@pytest.mark.parametrize("name", RECIPES)
 def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
     whole, first, resumed = (make_recipe(name) for _ in range(3))
     train(whole, tmp_path / "whole", 3)
@@ -101,7 +117,7 @@ def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
     assert (tmp_path / "broken/sheets/000003.jpg").is_file()
 
 
-@pytest.mark.parametrize("name", ["detector", "reader", "swap", "makeup"])
+@pytest.mark.parametrize("name", RECIPES)
 def test_a_recipe_learns_a_batch(make_recipe, tmp_path, name):
     recipe = make_recipe(name)
     batch = recipe.batch(np.random.default_rng(0).spawn(3))
@@ -135,6 +151,29 @@ def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, referen
     assert main(list(map(str, ["train", "makeup", data, "-o", tmp_path, *options]))) == 0
     trained = MakeupTransfer.from_pretrained(tmp_path / "model", device="cpu")(reference, target)
     assert 0 < np.abs(np.asarray(trained.image).astype(int) - made_up.image).mean() < 1
+
+
+@pytest.mark.parametrize(
+    ("part", "start", "kind"),
+    [
+        ("segmenter", "lite", RAFSwap),
+        ("completer", "lite", RAFSwap),
+        ("reenactor", "fsgan", FSGAN),
+        ("blender", "fsgan", FSGAN),
+    ],
+)
+def test_the_command_trains_one_of_fsgans_networks_into_a_model(data, tmp_path, monkeypatch, part, start, kind):
+    monkeypatch.setattr(Perceptual, "pretrained", tiny_perceptual)
+    options = ["--model", start, "--steps", 1, "--batch-size", 2, "--learning-rate", 1e-3, "--device", "cpu"]
+    assert main(list(map(str, ["train", part, data, "-o", tmp_path, *options]))) == 0
+    models = [kind.from_pretrained(name, device="cpu") for name in (start, tmp_path / "model")]
+    before, after = (one.parts() | one.helpers for one in models)
+    for name in before:
+        moved = max(
+            (old - new).abs().max()
+            for old, new in zip(before[name].parameters(), after[name].parameters(), strict=True)
+        )
+        assert 0 < moved < 0.01 if name == part else moved == 0
 
 
 def test_the_bundled_detector_file_is_the_export_of_its_weights(data, model, tmp_path, target):

@@ -13,7 +13,9 @@ from rafswap.errors import RAFSwapError
 
 
 def detect(args: argparse.Namespace) -> None:
-    faces = rafswap.RAFSwap.from_pretrained(args.model, **loading(args)).detect(args.photo)
+    from rafswap.pipelines.methods import load_swapper
+
+    faces = load_swapper(args.model, **loading(args)).detect(args.photo)
     print("face\tleft\ttop\tright\tbottom")
     for number, face in enumerate(faces):
         print(number, *face.box, sep="\t")
@@ -21,11 +23,12 @@ def detect(args: argparse.Namespace) -> None:
 
 def demo(args: argparse.Namespace) -> None:
     from rafswap.demo import build, launch
+    from rafswap.pipelines.methods import load_swapper, other_method
 
     name = args.model or os.environ.get("RAFSWAP_MODEL") or None
-    swapper = rafswap.RAFSwap.from_pretrained(name, **loading(args))
+    swapper = load_swapper(name, **loading(args))
     transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, **loading(args))
-    launch(build(swapper, transfer), args.host, args.port)
+    launch(build(swapper, transfer, other=other_method(swapper, **loading(args))), args.host, args.port)
 
 
 def convert(args: argparse.Namespace) -> None:

@@ -32,8 +32,10 @@ class Editor:
         self.model, self.prepared = cache(self.load), lru_cache(len(self.sources) + 6)(self.prepare)
 
     def load(self) -> Any:
-        kind = rafswap.RAFSwap if self.swaps else rafswap.MakeupTransfer
-        return kind.from_pretrained(self.args.model, **loading(self.args))
+        from rafswap.pipelines.methods import load_swapper
+
+        load = load_swapper if self.swaps else rafswap.MakeupTransfer.from_pretrained
+        return load(self.args.model, **loading(self.args))
 
     def prepare(self, *photos: Path) -> Any:
         return self.model().prepare(photos)

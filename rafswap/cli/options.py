@@ -11,7 +11,9 @@ def path(text: str) -> Path:
 
 
 def add_model_options(parser: argparse.ArgumentParser, default: str = "the bundled one") -> None:
-    parser.add_argument("--model", help=f"a model folder or Hub id (default: {default})")
+    parser.add_argument(
+        "--model", help=f"a model folder, a Hub id, or a bundled model such as fsgan (default: {default})"
+    )
     parser.add_argument("--device", help="cpu, cuda, mps, ... (default: the best one present)")
 
 

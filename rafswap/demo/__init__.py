@@ -12,7 +12,7 @@ from rafswap.demo.page import OnGPU
 from rafswap.demo.swap import swap_tab
 from rafswap.photos import MOST_BYTES
 from rafswap.pipelines.makeup import MakeupTransfer
-from rafswap.pipelines.swap import RAFSwap
+from rafswap.pipelines.swapper import Swapper
 
 QUEUE = 64  # events that may wait; a visitor beyond them is told to try again
 INTRODUCTION = """\
@@ -22,14 +22,19 @@ Results are marked as AI-edited. Uploads and results are deleted within an hour.
 """
 
 
-def build(swapper: RAFSwap, makeup: MakeupTransfer, on_gpu: OnGPU | None = None) -> gr.Blocks:
-    """`on_gpu` wraps each function that runs a network, as `spaces.GPU` must on ZeroGPU."""
+def build(
+    swapper: Swapper, makeup: MakeupTransfer, on_gpu: OnGPU | None = None, other: Swapper | None = None
+) -> gr.Blocks:
+    """`on_gpu` wraps each function that runs a network, as `spaces.GPU` must on ZeroGPU.
+
+    `other` is a model of the second method, which the Swap tab then offers too.
+    """
     check_signing()
     on_gpu = on_gpu or (lambda work: work)
     with gr.Blocks(title="RAFSwap", analytics_enabled=False, delete_cache=(SWEEP_SECONDS, KEEP_SECONDS)) as page:
         gr.Markdown(INTRODUCTION)
         with gr.Tab("Swap"):
-            swap_tab(swapper, on_gpu)
+            swap_tab({model.NAME: model for model in (swapper, other) if model}, on_gpu)
         with gr.Tab("Makeup"):
             makeup_tab(makeup, on_gpu)
     return page.queue(max_size=QUEUE)

@@ -26,16 +26,36 @@ from rafswap.faces.regions import SWAP_REGIONS
 from rafswap.marking import labelled
 from rafswap.photos import read_photo
 from rafswap.pipelines.result import SwapResult
-from rafswap.pipelines.swap import RAFSwap
+from rafswap.pipelines.swapper import Swapper
 
 EXAMPLES = example_files("ab", "df", "ea", "cd")
+STAGES = ["Gs: face and hair", "Gr: reenacted", "Gc: completed", "Gb: blended"]
 
 
-def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
+def stage_row() -> gr.State:
+    """Shows FSGAN's stages, when it is given their files."""
+    with gr.Row(visible=False) as row:
+        pictures = [
+            gr.Image(label=label, interactive=False, height=tall(240), buttons=["fullscreen"]) for label in STAGES
+        ]
+    files = gr.State()
+    files.change(
+        lambda shown: [gr.Row(visible=bool(shown)), *(shown or [None] * len(STAGES))],
+        files,
+        [row, *pictures],
+        **PRIVATE,
+    )
+    return files
+
+
+def swap_tab(models: dict[str, Swapper], on_gpu: OnGPU) -> None:
+    """The first of the `models`, which go by their methods' names, is the default."""
+    default = next(iter(models))
     with gr.Row():
         source, target = photo_upload("Source"), photo_upload("Target")
         examples = example_list(EXAMPLES, [source, target])
-    picks = face_picker(model, target, on_gpu)
+    picks = face_picker(models[default], target, on_gpu)
+    method = gr.Radio(list(models), value=default, label="Method", visible=len(models) > 1)
     with gr.Accordion("Strength, regions and more sources", open=False), gr.Row():
         with gr.Column():
             strength = gr.Slider(0, 1, 1, step=0.05, label="Strength")
@@ -50,6 +70,7 @@ def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
             gr.Image(label=label, interactive=False, height=tall(320), buttons=["fullscreen"])
             for label in ("Raw output", "Mask", "Blended result")
         )
+    stages = stage_row()
     slider = gr.ImageSlider(label="Before and after", interactive=False, max_height=560, buttons=["fullscreen"])
     download = gr.DownloadButton("Download")
     with gr.Accordion("Look inside", open=False):
@@ -62,17 +83,20 @@ def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
         attention = gr.HTML()
     inside = gr.State()  # the panel's contents pass through this, so that the endpoint does not return them
     inside.change(lambda shown: shown or [None] * 3, inside, [*regions, attention], **PRIVATE)
-    outputs = [raw, mask, blended, slider, download, inside, warnings]
+    outputs = [raw, mask, blended, slider, download, inside, stages, warnings]
 
     @on_gpu
     @guarded
-    def run(casting: Casting, target: Path, options: dict[str, Any]) -> SwapResult:
+    def run(casting: Casting, target: Path, method: str, options: dict[str, Any]) -> SwapResult:
         sources, faces = casting.arguments()
-        return model(sources, target, faces=faces, **options)
+        return models[method](sources, target, faces=faces, **options)
 
     @guarded
-    def show(casting: Casting, target: Path, **options: Any) -> tuple[object, ...]:
-        result = run(casting, target, options)
+    def show(casting: Casting, target: Path, method: str, **options: Any) -> tuple[object, ...]:
+        if method not in list(models):
+            raise complaint(f"Choose {' or '.join(models)} as the method.")
+        result = run(casting, target, method, options)
+        steps = [hand_over(labelled(stage), f"{name}.png", raw) for name, stage in result.stages.items()]
         face = hand_over(labelled(result.raw), "raw.png", raw)
         soft_mask = hand_over(result.mask, "mask.png", mask)
         edited = hand_over(labelled(result.image), "swap.png", blended)
@@ -82,7 +106,7 @@ def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
             attention_html(result.attention),
         ]
         compared = before(read_photo(target, "target"), slider), edited
-        return face, soft_mask, edited, compared, edited, panel, result.warnings
+        return face, soft_mask, edited, compared, edited, panel, steps, result.warnings
 
     def swap(
         source: Upload,
@@ -93,21 +117,22 @@ def swap_tab(model: RAFSwap, on_gpu: OnGPU) -> None:
         regions: list[str] | None = None,
         more_sources: list[Upload] | None = None,
         one_each: bool = False,
+        method: str = default,
     ) -> tuple[object, ...]:
         """Put the source's face on the target. `consent` confirms that the people shown agreed."""
         casting, photo = Casting.of("source", source, more_sources, faces, one_each), uploaded(target, "target")
         if consent is not True:
             raise complaint(NO_CONSENT)
-        return show(casting, photo, strength=strength, regions=regions)
+        return show(casting, photo, method, strength=strength, regions=regions)
 
-    def swap_example(number: int, strength: float, regions: list[str]) -> tuple[object, ...]:
+    def swap_example(number: int, strength: float, regions: list[str], method: str) -> tuple[object, ...]:
         """Needs no consent, so it takes an example's number and never a picture."""
         source, target = EXAMPLES[number]
-        return show(Casting((source,), None, False), target, strength=strength, regions=regions)
+        return show(Casting((source,), None, False), target, method, strength=strength, regions=regions)
 
-    inputs = [source, target, consent, picks, strength, parts, more, one_each]
+    inputs = [source, target, consent, picks, strength, parts, more, one_each, method]
     for event in (
         start.click(swap, inputs, outputs, api_name="swap", **WORK),
-        examples.dataset.click(swap_example, [examples.dataset, strength, parts], outputs, **WORK, **PRIVATE),
+        examples.dataset.click(swap_example, [examples.dataset, strength, parts, method], outputs, **WORK, **PRIVATE),
     ):
         clear_on_failure(event, outputs)

@@ -14,6 +14,7 @@ from rafswap.faces.glasses import with_whole_glasses
 from rafswap.faces.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, five_points, mirror
 from rafswap.faces.parts import FACE, Part
 from rafswap.networks.reader import FaceReader
+from rafswap.runtime import beside
 
 SMALLEST_CROP, LARGEST_CROP = 256, 640
 HOPELESS, PLAUSIBLE, SURE = 0.05, 0.3, 0.75  # levels of `agreement`
@@ -48,7 +49,7 @@ def look(reader: FaceReader, pixels: Array, frame: Frame, twice: bool = False) -
     size = reader.config["size"]
     crop = frame.crop(pixels, size)
     crops = to_tensor(np.stack([crop, crop[:, ::-1]] if twice else [crop]))
-    stages, scores = reader(crops.to(reader.device, reader.dtype))
+    stages, scores = reader(beside(reader, crops))
     meshes = (stages[:, -1].float().cpu().numpy() + np.array([1, 1, 0])) * size / 2
     mesh, score = meshes[0], scores[0]
     if twice:

@@ -8,34 +8,36 @@ import torch
 
 from rafswap.arrays import Array, to_tensor
 from rafswap.faces.face import Face, resize
-from rafswap.faces.filters import blur, feather
+from rafswap.faces.filters import blur, feather, ramp
 from rafswap.faces.glasses import UNDER_EYE
-from rafswap.faces.mesh import BROWS, IRISES, LEFT_EYE, LIPS, RIGHT_EYE, area, eye_span, twins
+from rafswap.faces.mesh import BROWS, IRISES, LEFT_EYE, LIPS, OVAL, RIGHT_EYE, area, eye_span, twins
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.regions import NOSE
-from rafswap.networks.segmenter import Segmenter
-
-CONVINCED = 0.5  # the least chance at which Gs leaves a pixel to the face
+from rafswap.networks.segmenter import Segment, Segmenter
+from rafswap.runtime import beside
 
 
 @torch.inference_mode()
 def segment(segmenter: Segmenter, pixels: Array) -> Array:
-    """The chance of each `Segment` in a face's crop: H, W, 3, at Gs's size."""
+    """The chance of each `Segment` in a face's crop: H, W, 3."""
     crop = to_tensor(resize(pixels, segmenter.config["size"])[None])
-    return segmenter(crop.to(segmenter.device))[0].softmax(0).permute(1, 2, 0).contiguous().cpu().numpy()
+    chances = segmenter(beside(segmenter, crop))[0].softmax(0).permute(1, 2, 0).contiguous().cpu().numpy()
+    return cv2.resize(chances, pixels.shape[:2])
 
 
-def with_cover(face: Face, chances: Array) -> Face:
-    """A face whose parse keeps only what Gs also takes for face. The parser alone takes fingers for skin."""
-    other, shown, hair = cv2.split(cv2.resize(chances, face.parts.shape))
-    cover = np.where(hair > other, np.uint8(Part.HAIR), np.uint8(Part.OTHER))
-    return replace(face, parts=np.where((shown < CONVINCED) & (face.mask(*FACE) > 0), cover, face.parts))
+def with_cover(face: Face, chances: Array, in_photo: Array) -> Face:
+    """Let Gs say how far the face shows, since the parser takes fingers for skin. Glasses are what either sees."""
+    parsed, parts = face.mask(*FACE) > 0, face.parts.copy()
+    may_show = ~parsed & (parts != Part.GLASSES) & (area(face.mesh, len(parts), OVAL) * in_photo > 0)
+    parts[parsed & (chances[..., Segment.OTHER] > 0.5)] = Part.OTHER
+    parts[may_show & (chances[..., Segment.FACE] > 0.5)] = Part.SKIN
+    return replace(face, parts=parts)
 
 
 def eye_openings(face: Face) -> Array:
-    """1 on the eyes and their lashes."""
+    """1 on the eyes and the roots of their lashes."""
     eyes = area(face.mesh, len(face.parts), LEFT_EYE, RIGHT_EYE)
-    return (blur(eyes, 0.03 * eye_span(face.mesh)) > 0.06).astype(np.float32)
+    return (blur(eyes, 0.012 * eye_span(face.mesh)) > 0.1).astype(np.float32)
 
 
 def lenses_are_clear(face: Face) -> bool:
@@ -70,4 +72,6 @@ def hides_features(face: Face) -> bool:
 
 def known_part(face: Face) -> Array:
     """The visible face, less a margin in which hair strays and shadows fall."""
-    return feather(face.mask(*FACE), 0.04 * eye_span(face.mesh))
+    span = eye_span(face.mesh)
+    unshaded = feather(face.mask(*FACE), 0.04 * span) * ramp(blur(face.mask(Part.HAIR), 0.04 * span), 0.15, 0.03)
+    return np.maximum(unshaded, feather(face.mask(Part.EYES), 0.015 * span))

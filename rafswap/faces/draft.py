@@ -5,6 +5,9 @@ import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.chart import fold
+from rafswap.faces.face import Face
+from rafswap.faces.layers import LOG
+from rafswap.faces.parts import Part
 from rafswap.faces.warp import warp
 
 
@@ -17,10 +20,11 @@ def spread(sums: Array) -> Array:
     return (weighted + doubt * around) / (known + doubt)
 
 
-def make_draft(colour: Array, known: Array, mesh: Array, average: Array) -> tuple[Array, Array]:
+def make_draft(face: Face, known: Array, average: Array) -> tuple[Array, Array]:
     """A face's log colours with all that is not `known` filled in, and the `average` chart folded onto its mesh."""
-    size, small = len(colour), (len(average) // 2,) * 2
-    folded = warp(average, fold(mesh, size) * len(average))
-    sums = cv2.resize(np.dstack([(colour - folded) * known[..., None], known]), small, interpolation=cv2.INTER_AREA)
+    colour, size, small = LOG.take(face.pixels), len(known), (len(average) // 2,) * 2
+    folded = warp(average, fold(face.mesh, size) * len(average))
+    skin = known * face.mask(Part.SKIN, Part.NOSE)  # the colour of eyes or lips says nothing of what is around them
+    sums = cv2.resize(np.dstack([(colour - folded) * skin[..., None], skin]), small, interpolation=cv2.INTER_AREA)
     guess = folded + cv2.resize(spread(sums), (size, size), interpolation=cv2.INTER_CUBIC)
     return guess + known[..., None] * (colour - guess), folded

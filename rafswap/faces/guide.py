@@ -4,7 +4,7 @@ It is this project's addition to the paper. `lite` corrects it, rather than pain
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -40,7 +40,19 @@ def make_guide(source: Face, target: Face) -> Guide:
 
 def guide_from(views: Sequence[Face], target: Face, shape: Array, completed: Face | None = None) -> Guide:
     """`completed` is the first view with its hidden parts made up. It shows where no view does."""
-    return compose(*warp_layers(views, target, shape, completed), eye_span(target.mesh))
+    (layers, base, support), span = warp_layers(views, target, shape, completed), eye_span(target.mesh)
+    if completed:
+        layers[-1] = textured(layers[-1], base, span)
+    return compose(layers, base, support, span)
+
+
+def textured(layer: Layer, base: Layer, span: float) -> Layer:
+    """Gc paints shapes and colours, but no pores or single hairs. Those are borrowed from the base.
+
+    All that Gc made up counts as skin, so an eye that showed behind a lens keeps its own detail.
+    """
+    change = layer.colour - base.colour
+    return replace(layer, colour=layer.colour - layer.skin[..., None] * (change - blur(change, 0.014 * span)))
 
 
 def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Guide:
@@ -75,5 +87,5 @@ def colourfulness(colour: Array, where: Array) -> float:
 def match_grain(face: Array, base: Array, support: Array, span: float) -> Array:
     """Make the face about as sharp as the photo that it goes into."""
     grain, wanted = (image - blur(image, max(0.01 * span, 0.6)) for image in (face, base))
-    amount, wanted_amount = (np.vdot(np.abs(band[..., 1]), support) + 1e-3 for band in (grain, wanted))
+    amount, wanted_amount = ((np.abs(band[..., 1]) * support).sum() + 1e-3 for band in (grain, wanted))
     return face + grain * np.float32(np.clip((wanted_amount / amount) ** 1.3, 0.3, 1.5) - 1)

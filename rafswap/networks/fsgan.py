@@ -12,7 +12,7 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from rafswap.networks.pix2pix import Enhancer, Global
-from rafswap.networks.retouch import enlarge, from_log, smooth, to_log
+from rafswap.networks.retouch import enlarge, smooth
 
 HEATMAPS = 7
 
@@ -61,7 +61,8 @@ class Completer(ModelMixin, ConfigMixin):
         self.register_buffer("average", torch.zeros(size, size, 3))
 
     def forward(self, draft: Tensor, average: Tensor, known: Tensor, wanted: Tensor) -> Tensor:
-        return draft + (1 - known) * self.change(draft, average, known, wanted)
+        reach = (1 - known) * smooth(1 - known, self.change.size // 4)  # a change right at a hole's edge would show
+        return draft + wanted * reach * self.change(draft, average, known, wanted)
 
 
 class Blender(ModelMixin, ConfigMixin):
@@ -76,7 +77,7 @@ class Blender(ModelMixin, ConfigMixin):
 
     def forward(self, pasted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
         """The result holds only within the mask. Poisson's change is smooth, so this one is kept so."""
-        gap = mask * (to_log(target) - to_log(pasted))
+        gap = mask * (target - pasted)
         shift = gap.sum((2, 3), True) / mask.sum((2, 3), True).clamp_min(1)
         change = self.change(3 * (gap - mask * shift), target, mask)
-        return from_log(to_log(pasted) + shift + smooth(change, self.change.size // 2))
+        return pasted + shift + smooth(change, self.change.size // 2)

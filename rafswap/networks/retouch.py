@@ -8,10 +8,6 @@ FLOOR = 0.08  # added to colours before the logarithm, so that black's noise sta
 MAPS = 7  # a colour change, and gains for two bands of each of the guide's two faces
 
 
-def to_log(images: Tensor) -> Tensor:
-    return ((images + 1) / 2 + FLOOR).log()
-
-
 def from_log(colour: Tensor) -> Tensor:
     return (colour.exp() - FLOOR) * 2 - 1
 

@@ -35,8 +35,8 @@ class Segmenter(ModelMixin, ConfigMixin):
 
     def forward(self, crops: Tensor) -> Tensor:
         """Each pixel's scores: B, 3, size, size."""
-        *skips, deepest = self.edges(crops), *self.backbone(crops)  # at strides 2, 4, 8 and 16
-        x = self.bottom(deepest)
+        skips = [self.edges(crops), *self.backbone(crops)]  # at strides 2, 4, 8 and 16
+        x = self.bottom(skips.pop())
         for up in self.up:
             x = up(torch.cat([double(x), skips.pop()], 1))
         return double(self.classify(x))

@@ -16,11 +16,13 @@ from rafswap import hub, safety
 from rafswap.arrays import Array
 from rafswap.errors import ModelError, NoFaceError, OptionError
 from rafswap.faces.align import Frame
-from rafswap.faces.analyse import Reading
+from rafswap.faces.analyse import Reading, reach
+from rafswap.faces.cover import segment, with_cover
 from rafswap.faces.detect import Detector, detector_file
 from rafswap.faces.face import Face, Portrait
 from rafswap.faces.search import find_faces, without_neighbours
 from rafswap.networks.reader import FaceReader
+from rafswap.networks.segmenter import Segmenter
 from rafswap.photos import Photo, PhotoInput, read_photo
 from rafswap.pipelines.choices import Choice, DetectedFace, pick
 from rafswap.runtime import channels_last, choose_device
@@ -47,9 +49,13 @@ class Pipeline(ABC, Generic[Network, Encoded]):
     BUNDLED: ClassVar[Path]
     PARTS: ClassVar[Mapping[str, type[ModelMixin]]]  # the network's, by folder
 
-    def __init__(self, network: Network, reader: FaceReader, detector: Detector, card: bytes = b"") -> None:
-        self.network, self.reader, self.detector, self.card = network.eval(), reader.eval(), detector, card
-        channels_last(reader)
+    def __init__(
+        self, network: Network, reader: FaceReader, detector: Detector, card: bytes = b"", **helpers: ModelMixin
+    ) -> None:
+        self.network, self.reader, self.detector, self.card = network.eval(), reader, detector, card
+        self.helpers = helpers
+        for part in (reader, *helpers.values()):
+            channels_last(part.eval())
 
     @staticmethod
     @abstractmethod
@@ -59,6 +65,11 @@ class Pipeline(ABC, Generic[Network, Encoded]):
     @abstractmethod
     def parts(self) -> dict[str, ModelMixin]:
         """Undo `assemble`."""
+
+    @staticmethod
+    def helped_by(network: Network) -> dict[str, type[ModelMixin]]:
+        """The networks of FSGAN that deal with covered faces for this one, by folder."""
+        return {"segmenter": Segmenter}
 
     @classmethod
     def from_pretrained(
@@ -88,16 +99,20 @@ class Pipeline(ABC, Generic[Network, Encoded]):
         )
         hub.check_index(folder, cls.NAME, cls.PARTS)
         network = cls.assemble({part: hub.load_part(kind, folder / part) for part, kind in cls.PARTS.items()})
-        faces = hub.faces_folder(folder)
+        faces = hub.owner(folder, "reader")
+        helpers = {
+            name: hub.load_part(kind, hub.owner(folder, name) / name) for name, kind in cls.helped_by(network).items()
+        }
         return cls(
             nn.Module.to(network, device, dtype).requires_grad_(False),
             hub.load_part(FaceReader, faces / "reader").to(device),
             Detector(detector_file(detector or faces / hub.DETECTOR)),
             (folder / hub.CARD).read_bytes() if (folder / hub.CARD).is_file() else b"",
+            **{name: helper.to(device) for name, helper in helpers.items()},
         )
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
-        folder, parts = Path(folder).expanduser(), self.parts() | {"reader": self.reader}
+        folder, parts = Path(folder).expanduser(), self.parts() | {"reader": self.reader} | self.helpers
         hub.check_vacant(folder, self.NAME)
         for name, part in parts.items():
             part.save_pretrained(folder / name)
@@ -105,7 +120,7 @@ class Pipeline(ABC, Generic[Network, Encoded]):
         (folder / hub.DETECTOR).write_bytes(self.detector.onnx)
         if self.card and not (folder / hub.CARD).exists():
             (folder / hub.CARD).write_bytes(self.card)
-        hub.write_index(folder, self.NAME, {**self.PARTS, "reader": FaceReader})
+        hub.write_index(folder, self.NAME, {name: type(part) for name, part in parts.items()})
 
     def push_to_hub(self, repo_id: str, *, private: bool | None = None, token: str | bool | None = None) -> str:
         """Upload the model, making its repository if need be, and return the commit's address."""
@@ -149,13 +164,16 @@ class Pipeline(ABC, Generic[Network, Encoded]):
         for number, reading in pick(found, faces, photo.name).items():
             frame, face = self.cut(photo.pixels, reading)
             safety.screen_body(photo, reading.frame)
+            if "segmenter" in self.helpers:
+                chances = segment(self.helpers["segmenter"], face.pixels)
+                face = with_cover(face, chances, reach(photo.pixels, frame, len(chances)))
             named = replace(photo, name=f"face {number} in {photo.name}") if faces != "largest" else photo
             portraits[number] = Portrait(named, frame, without_neighbours(face, frame, reading, found))
         return portraits
 
-    @abstractmethod
     def cut(self, pixels: Array, reading: Reading) -> tuple[Frame, Face]:
         """A face as this pipeline works on it."""
+        return reading.frame, reading.face(pixels)
 
     @abstractmethod
     def encode(self, face: Face) -> Encoded:
@@ -167,6 +185,14 @@ def screened(pictures: Mapping[str, PhotoInput]) -> list[Photo]:
     for photo in photos:
         safety.screen(photo)
     return photos
+
+
+def run(generator: nn.Module, inputs: Mapping[str, Tensor]) -> Tensor:
+    """What one of FSGAN's generators makes of one face."""
+    device = next(generator.parameters()).device
+    output = generator(**{name: x[None].to(device) for name, x in inputs.items()})
+    check_numbers(output)
+    return output[0].cpu()
 
 
 def check_numbers(*outputs: Tensor) -> None:

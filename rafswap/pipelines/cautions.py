@@ -42,9 +42,10 @@ def swap_warnings(source: Portrait, target: Portrait, guided: bool) -> Iterator[
         yield sentence(source, f"is turned far more than {target.photo.name}. Use a photo in a closer pose.")
     if 2.5 * span(source) < (span(target) if guided else min(span(target), 90)):
         yield sentence(source, f"is far smaller than {target.photo.name}, so the face is soft. Use a larger photo.")
-    for portrait in (source, target):
-        if guided and wears_glasses(portrait.face):
-            yield sentence(portrait, "wears glasses, so the eyes may stay the target's.")
+    if guided and wears_glasses(target.face):
+        yield sentence(target, "wears glasses, so the eyes behind them stay.")
+    elif guided and wears_glasses(source.face):
+        yield sentence(source, "wears glasses, so what they hide is made up. Use a photo without them.")
 
 
 def makeup_warnings(reference: Portrait, target: Portrait, for_eyes: bool) -> Iterator[str]:

@@ -10,11 +10,11 @@ from rafswap.faces.draft import make_draft
 from rafswap.faces.face import Face
 from rafswap.faces.filters import ramp
 from rafswap.faces.guide import Guide
-from rafswap.faces.layers import LOG
 from rafswap.faces.look import LUMA, better_half, carried, change_between, from_look, local_looks
 from rafswap.faces.parts import FACE, POWDERED, Part, regions_of
 from rafswap.faces.reenact import Warped, heatmaps
 from rafswap.faces.shades import lids, lip_colour, wanted_lids, wanted_lips
+from rafswap.networks.fsgan import Completer
 from rafswap.networks.retouch import from_log
 
 
@@ -45,9 +45,9 @@ def reenactor_inputs(warped: Warped) -> dict[str, Tensor]:
     }
 
 
-def completer_inputs(face: Face, known: Array, wanted: Array, average: Tensor) -> dict[str, Tensor]:
-    draft, folded = make_draft(LOG.take(face.pixels), known, face.mesh, average.float().cpu().numpy())
-    draft, folded = (from_log(planes(colour)).clamp(-1, 1) for colour in (draft, folded))
+def completer_inputs(face: Face, known: Array, wanted: Array, completer: Completer) -> dict[str, Tensor]:
+    colours = make_draft(face, known, completer.average.float().cpu().numpy())
+    draft, folded = (from_log(planes(colour)).clamp(-1, 1) for colour in colours)
     return {"draft": draft, "average": folded, "known": planes(known), "wanted": planes(wanted)}
 
 

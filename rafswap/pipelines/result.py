@@ -21,7 +21,7 @@ class Result:
     """Why the edit may look poor: a sentence for each cause."""
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
+        for value in (*vars(self).values(), *vars(self).get("stages", {}).values()):
             if isinstance(value, Image.Image):
                 marked(value)
 
@@ -42,7 +42,9 @@ class SwapResult(Result):
     mask: Image.Image
     """The soft mask, at the target's size. Where it is 0, the pixel is the target's."""
     attention: Array = field(compare=False)
-    """FRA's attention between the source's twelve tokens: layers, heads, 12 queries, 12 keys."""
+    """FRA's attention between the source's twelve tokens: layers, heads, 12 queries, 12 keys. FSGAN has no layers."""
+    stages: dict[str, Image.Image]
+    """FSGAN's crop when "segmented", "reenacted", "completed" and "blended". RAFSwap has none."""
     _faces: tuple[Face, Face] = field(compare=False, repr=False)
 
     @property

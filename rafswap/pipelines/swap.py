@@ -1,57 +1,51 @@
-"""Swap a face: read, screen, analyse, guide, run the network, paste."""
+"""RAFSwap: make the guide, and run the network on it."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from diffusers import ModelMixin
-from PIL import Image
 from torch import Tensor
 
 from rafswap import hub
 from rafswap.arrays import Array, planes, to_pixels
-from rafswap.errors import NoFaceError
 from rafswap.faces.align import Frame
 from rafswap.faces.analyse import SMALLEST_CROP, Reading, whole_head
-from rafswap.faces.detail import Stroke, make_detail
+from rafswap.faces.cover import hides_features, known_part, seen_through_lenses
+from rafswap.faces.detail import Stroke
 from rafswap.faces.face import Face, Portrait, resize
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.guide import Guide, guide_from
-from rafswap.faces.mesh import eye_span
-from rafswap.faces.parts import FACE, NEIGHBOUR
-from rafswap.faces.paste import paper_mask, paste
+from rafswap.faces.mesh import BROWS, OVAL, area, eye_span
+from rafswap.faces.parts import FACE, NEIGHBOUR, Part
+from rafswap.faces.paste import paper_mask
 from rafswap.faces.regions import SWAP_REGIONS, point_weights, region_mask
 from rafswap.faces.shape import swapped_shape
 from rafswap.faces.views import View, nearest_views
+from rafswap.networks.fsgan import Completer
 from rafswap.networks.fusion import Identity
 from rafswap.networks.retouch import from_log
+from rafswap.networks.segmenter import Segmenter
 from rafswap.networks.swap import PARTS, SwapNetwork
-from rafswap.photos import PhotoInput
-from rafswap.pipelines.base import Pipeline, Source, check_numbers, screened
+from rafswap.pipelines.base import Source, check_numbers, run
 from rafswap.pipelines.cautions import swap_warnings
-from rafswap.pipelines.choices import Faces, Regions, by_face, check_regions, check_strength, role
-from rafswap.pipelines.inputs import face_inputs, guide_input
-from rafswap.pipelines.result import SwapResult
+from rafswap.pipelines.inputs import completer_inputs, face_inputs, guide_input
+from rafswap.pipelines.swapper import SwappedFace, Swapper, check_overlap, pixels_for
 from rafswap.runtime import channels_last
 
-Person: TypeAlias = PhotoInput | Source[Identity] | Sequence[PhotoInput | Source[Identity]]
 
+class Likeness(NamedTuple):
+    """What is taken from one photo of the source."""
 
-class SwappedFace(NamedTuple):
-    """In the target's crop."""
-
-    raw: Array
-    mask: Array
-    strokes: list[Stroke]
-    giver: Portrait  # the source's photo that led
     identity: Identity
+    completed: Face | None  # by Gc, if the photo hides a feature
 
 
-class RAFSwap(Pipeline[SwapNetwork, Identity]):
+class RAFSwap(Swapper[SwapNetwork, Likeness]):
     """Put the source's face on the target."""
 
-    NAME, GIVER, BUNDLED, PARTS = "RAFSwap", "source", hub.BUNDLED, PARTS
+    NAME, BUNDLED, PARTS = "RAFSwap", hub.BUNDLED, PARTS
 
     @staticmethod
     def assemble(parts: dict[str, ModelMixin]) -> SwapNetwork:
@@ -61,53 +55,15 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
     def parts(self) -> dict[str, ModelMixin]:
         return dict(self.network.named_children())
 
-    def __call__(
-        self,
-        source: Person | Mapping[int, Person],
-        target: PhotoInput,
-        *,
-        faces: Faces = None,
-        strength: float = 1.0,
-        regions: Regions = None,
-    ) -> SwapResult:
-        """Swap the source's largest face onto the target's largest, or onto its `faces`: "all", or their numbers.
-
-        A picture is a path, a PIL image or an RGB array. `source` may be a list of one person's pictures, or give
-        each face its own, as in {0: ann, 2: bo}. `strength` goes from 0 to 1, and `regions` are any of "eyes",
-        "brows", "nose", "lips" and "skin".
-        """
-        check_strength(strength)
-        regions, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
-        (photo,) = screened({"target": target})
-        sources = {number: self.gather(one, role("source", number)) for number, one in given.items()}
-
-        pixels, levels = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8)
-        portraits, warnings, shown = self.portraits(photo, choice), [], None
-        for number, taker in sorted(portraits.items(), key=lambda item: item[1].frame.side):
-            try:
-                swapped = self.swap(sources.get(number) or sources[None], taker, strength, regions)
-            except NoFaceError as error:
-                if choice != "all":
-                    raise
-                warnings.append(str(error))
-                continue
-            detail = make_detail(taker, swapped.raw, swapped.strokes)
-            paste(pixels, levels, taker.frame, swapped.raw, swapped.mask, detail)
-            warnings += swap_warnings(swapped.giver, taker, self.network.guided)
-            shown = swapped, taker
-        if shown is None:
-            raise NoFaceError(warnings[-1])
-
-        swapped, taker = shown
-        pictures = Image.fromarray(swapped.raw), Image.fromarray(levels)
-        attention = swapped.identity.attention[0].float().cpu().numpy().copy()
-        inside = attention, (swapped.giver.face, taker.face)
-        return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), *pictures, *inside)
+    @staticmethod
+    def helped_by(network: SwapNetwork) -> dict[str, type[ModelMixin]]:
+        """The paper's network decides for itself what to keep, and what to make up."""
+        return {"segmenter": Segmenter, "completer": Completer} if network.guided else {}
 
     def cut(self, pixels: Array, reading: Reading) -> tuple[Frame, Face]:
         """A guided network takes the face, and the paper's the whole head at a size of its own."""
         if self.network.guided:
-            return reading.frame, reading.face(pixels)
+            return super().cut(pixels, reading)
         return whole_head(pixels, reading.frame, reading.face(pixels, SMALLEST_CROP), self.network.size)
 
     def inputs(self, face: Face) -> list[Tensor]:
@@ -116,22 +72,21 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
         return [x[None].to(next(self.network.parameters()).device) for x in tensors]
 
     @torch.inference_mode()
-    def encode(self, face: Face) -> Identity:
-        return self.network.read(*self.inputs(face))
+    def encode(self, face: Face) -> Likeness:
+        completer = self.helpers.get("completer")
+        completed = complete(completer, seen_through_lenses(face)) if completer and hides_features(face) else None
+        return Likeness(self.network.read(*self.inputs(face)), completed)
 
-    def swap(self, source: Source[Identity], taker: Portrait, strength: float, regions: Collection[str]) -> SwappedFace:
+    def swap(self, source: Source[Likeness], taker: Portrait, strength: float, regions: Collection[str]) -> SwappedFace:
         target, givers = taker.face, [portrait.face for portrait in source.portraits]
         views, partly = nearest_views(givers, target), len(regions) < len(SWAP_REGIONS)
-        giver, identity = source.portraits[views[0].photo], source.encoded[views[0].photo]
+        giver, (identity, completed) = source.portraits[views[0].photo], source.encoded[views[0].photo]
         if self.network.guided:  # a weaker or partial swap also moves the shape less
             moves = strength * (point_weights(regions) if partly else 1)
             shape = target.mesh + np.float32(moves) * (swapped_shape(giver.face.mesh, target.mesh) - target.mesh)
-            guide = guide_from([view.of(givers) for view in views], target, shape)
-            if (guide.share * guide.support).mean() < 0.05:
-                raise NoFaceError(
-                    f"Too little of the face shows in both {giver.photo.name} and {taker.photo.name}. "
-                    "Use photos in which the faces are uncovered and turned more to the camera."
-                )
+            filling = completed.mirrored() if completed and views[0].mirrored else completed
+            guide = guide_from([view.of(givers) for view in views], target, shape, filling)
+            check_overlap(sum(weight for _, weight in guide.shown[: len(views)]) * guide.support, giver, taker)
             raw, mask = self.generate(identity, target, guide, strength)
             mask, strokes = mask * ramp(strength, 0, 0.1), strokes_of(guide, source, views, taker, strength)
         else:  # the paper's network paints the whole crop, with any neighbour in it
@@ -141,7 +96,9 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
             mask = paper_mask(strength * mask, len(raw)) * resize(spared, len(raw)).clip(0, 1)
         if partly:
             mask = mask * resize(region_mask(regions, len(target.pixels), target.mesh, shape), len(raw)).clip(0, 1)
-        return SwappedFace(raw, mask.astype(np.float32), strokes, giver, identity)
+        warnings = list(swap_warnings(giver, taker, self.network.guided))
+        attention = identity.attention[0].float().cpu().numpy().copy()
+        return SwappedFace(raw, mask.astype(np.float32), strokes, giver, warnings, attention, {})
 
     @torch.inference_mode()
     def generate(
@@ -156,16 +113,21 @@ class RAFSwap(Pipeline[SwapNetwork, Identity]):
         raw = output.raw[0].float().cpu()
         if guide and strength < 1:
             raw = from_log(planes(guide.base)).lerp(raw, float(strength))
-        shown = guide.support if guide else target.mask(*FACE)
-        if np.ptp(target.pixels[shown > 0], axis=1).max(initial=0) <= 2:  # a grey photo stays grey
-            raw = raw.mean(0).expand_as(raw)
-        return to_pixels(raw), output.mask[0, 0].cpu().numpy()
+        return pixels_for(target, raw, guide.support if guide else target.mask(*FACE)), output.mask[0, 0].cpu().numpy()
+
+
+def complete(completer: Completer, face: Face) -> Face:
+    """A face with all that covers it painted over. A covered forehead is not offered: the target's real one will do."""
+    face = face.resized(min(len(face.pixels), 2 * completer.config["size"]))
+    wanted = area(face.mesh, len(face.pixels), OVAL)
+    pixels = to_pixels(run(completer, completer_inputs(face, known_part(face), wanted, completer)))
+    offered = wanted * (np.indices(wanted.shape)[0] > face.mesh[BROWS, 1].min() - 0.22 * eye_span(face.mesh))
+    return Face(pixels, face.mesh, np.where(offered > face.mask(*FACE), np.uint8(Part.SKIN), face.parts))
 
 
 def strokes_of(guide: Guide, source: Source, views: list[View], taker: Portrait, strength: float) -> list[Stroke]:
     """Where the guide took each pixel from, so that the finest detail can follow."""
     strokes = [Stroke(taker, guide.places, 1 - strength * guide.share)]
-    for view, ((x, y), weight) in zip(views, guide.shown, strict=True):
-        places = np.stack([1 - x if view.mirrored else x, y])
-        strokes.append(Stroke(source.portraits[view.photo], places, strength * weight))
+    for view, (places, weight) in zip(views, guide.shown, strict=False):  # what Gc filled has none
+        strokes.append(Stroke(source.portraits[view.photo], view.in_photo(places), strength * weight))
     return strokes

@@ -9,12 +9,13 @@ try:
 except ModuleNotFoundError:
     on_gpu = None
 
-from rafswap import MakeupTransfer, RAFSwap
+from rafswap import MakeupTransfer
 from rafswap.demo import build, launch
+from rafswap.pipelines.methods import load_swapper, other_method
 
 # ZeroGPU wants the models on CUDA at import, and lends the device only inside functions that `spaces.GPU` wraps.
-swapper, makeup = RAFSwap.from_pretrained(os.environ.get("RAFSWAP_MODEL") or None), MakeupTransfer.from_pretrained()
-demo = build(swapper, makeup, on_gpu)
+swapper, makeup = load_swapper(os.environ.get("RAFSWAP_MODEL") or None), MakeupTransfer.from_pretrained()
+demo = build(swapper, makeup, on_gpu, other_method(swapper))
 
 if __name__ == "__main__":
     launch(demo)

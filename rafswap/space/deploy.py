@@ -19,7 +19,7 @@ def space_files() -> dict[str, Path]:
     files = [PACKAGE / f"{name}.py" for name in MODULES]
     files += [file for pattern in FOLDERS for file in PACKAGE.glob(pattern)]
     files += [file for pair in swap.EXAMPLES + makeup.EXAMPLES for file in pair]
-    for model in (hub.BUNDLED, hub.BUNDLED_MAKEUP):
+    for model in hub.BUNDLED_MODELS.values():
         files += [file for pattern in hub.FILES for file in model.glob(pattern)]
     for_training = {hub.BUNDLED / "detector" / name for name in (hub.CONFIG, hub.WEIGHTS)}
     inner = {file.relative_to(PACKAGE.parent).as_posix(): file for file in files if file not in for_training}

@@ -13,7 +13,9 @@ from rafswap.faces.detect import Detector
 from rafswap.networks.detector import DetectorNetwork
 from rafswap.networks.makeup import MakeupNetwork
 from rafswap.networks.reader import FaceReader
+from rafswap.networks.segmenter import Segmenter
 from rafswap.networks.swap import PARTS, SwapNetwork
+from rafswap.pipelines.fsgan import FSGAN
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swap import RAFSwap
 from rafswap.training.arcface import ArcFace
@@ -21,6 +23,8 @@ from rafswap.training.checkpoint import CHECKPOINT
 from rafswap.training.crops import cut_crops
 from rafswap.training.data import Corpus
 from rafswap.training.detector import DetectorRecipe
+from rafswap.training.fsgan import GENERATORS
+from rafswap.training.fsgan_losses import Perceptual
 from rafswap.training.label import pictures_in, teach, write_labels
 from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.lpips import LPIPS
@@ -29,6 +33,7 @@ from rafswap.training.paper import PaperRecipe
 from rafswap.training.reader import ReaderRecipe
 from rafswap.training.recipe import Recipe, imagenet_weights
 from rafswap.training.recogniser import Recogniser
+from rafswap.training.segmenter import SegmenterRecipe
 from rafswap.training.start import start_from
 from rafswap.training.swap import SwapRecipe
 
@@ -44,13 +49,13 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
     corpus, obtain = Corpus(args.labels), hub.build_part if args.fresh else hub.load_part
     if args.what == "makeup":
         hub.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
-        reader = hub.load_part(FaceReader, hub.faces_folder(start) / "reader")
+        reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
         return MakeupRecipe(corpus, obtain(MakeupNetwork, start / "makeup"), reader, Recogniser(args.recogniser))
     if args.what == "swap":
         network = SwapNetwork(*(obtain(kind, start / name) for name, kind in PARTS.items()))
         if not network.guided:
             raise TrainingError(f"{start} is of the paper's kind. Train it with `rafswap train paper`.")
-        reader = hub.load_part(FaceReader, hub.faces_folder(start) / "reader")
+        reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
         return SwapRecipe(corpus, network, reader, Recogniser(args.recogniser))
 
     recipe: DetectorRecipe | ReaderRecipe
@@ -61,6 +66,20 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
     if args.fresh and recipe.model.config["width"] == 64:  # ResNet-18's own width
         recipe.model.backbone.load_state_dict(imagenet_weights("resnet18.a1_in1k"), strict=False)
     return recipe
+
+
+def fsgan_recipe(args: Namespace, start: Path) -> Recipe:
+    """Gs and Gc serve the other models too, so `start` may be any of them."""
+    corpus, obtain = Corpus(args.labels), hub.build_part if args.fresh else hub.load_part
+    if args.what in ("reenactor", "blender"):
+        hub.check_index(start, FSGAN.NAME, FSGAN.PARTS)
+    reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
+    part = obtain({"segmenter": Segmenter, **FSGAN.PARTS}[args.what], hub.owner(start, args.what) / args.what)
+    if args.what in GENERATORS:
+        return GENERATORS[args.what](corpus, part, reader, Perceptual.pretrained())
+    if args.fresh and part.config["width"] == reader.config["width"]:
+        part.backbone.load_state_dict(reader.backbone.state_dict())
+    return SegmenterRecipe(corpus, part, reader)
 
 
 def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> PaperRecipe:
@@ -80,7 +99,7 @@ def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> Pape
     if fresh:
         start_from(network, args.psp, args.stylegan, args.arcface)
 
-    faces = hub.faces_folder(start)
+    faces = hub.owner(start, "reader")
     reader = hub.load_part(FaceReader, faces / "reader").to(accelerator.device)
     model = RAFSwap(network, reader, Detector(faces / hub.DETECTOR))
     crops = cut_crops(args.photos, args.cache or args.output / "crops", model, accelerator)
@@ -89,13 +108,17 @@ def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> Pape
 
 def fit(args: Namespace) -> None:
     """Train one part. The run's `model` folder is the starting model with that part replaced."""
-    default = {"makeup": hub.BUNDLED_MAKEUP, "paper": hub.PAPER}.get(args.what, hub.BUNDLED)
+    of_fsgan = args.what in ("segmenter", *GENERATORS)
+    default = {"makeup": hub.BUNDLED_MAKEUP, "paper": hub.PAPER}.get(
+        args.what, hub.BUNDLED_FSGAN if of_fsgan else hub.BUNDLED
+    )
     start, made = hub.find_folder(args.model or default), args.output / "model"
     if made.exists() and not (args.output / CHECKPOINT).exists():
         raise TrainingError(f"{made} exists and is not from a run that can resume. Give this run a new folder.")
     accelerator = make_accelerator(args.output, args.device, args.mixed_precision)
     torch.manual_seed(args.seed)
-    recipe = paper_recipe(args, start, accelerator) if args.what == "paper" else make_recipe(args, start)
+    make = fsgan_recipe if of_fsgan else make_recipe
+    recipe = paper_recipe(args, start, accelerator) if args.what == "paper" else make(args, start)
     recipe.learning_rate = args.learning_rate or recipe.learning_rate
     plan = Plan(args.steps, args.batch_size, args.accumulate, args.minutes, args.seed, args.save_every)
     step = Trainer(recipe, plan, accelerator).train(start)

@@ -21,18 +21,17 @@ from rafswap.faces.chart import unfold
 from rafswap.faces.cover import known_part
 from rafswap.faces.draft import spread
 from rafswap.faces.face import Face, resize
-from rafswap.faces.layers import LOG
 from rafswap.faces.mesh import OVAL, area
 from rafswap.faces.parts import FACE
 from rafswap.faces.reenact import mesh_warp, pasted_area
 from rafswap.networks.reader import FaceReader
-from rafswap.networks.retouch import FLOOR, from_log
+from rafswap.networks.retouch import FLOOR
 from rafswap.pipelines.inputs import blender_inputs, completer_inputs, reenactor_inputs
 from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, rephotograph, shake, turned_mesh
 from rafswap.training.data import Corpus
 from rafswap.training.fsgan_losses import Discriminator, Perceptual
-from rafswap.training.holes import random_holes
+from rafswap.training.holes import with_holes
 from rafswap.training.losses import weighted
 from rafswap.training.occluders import occlude
 from rafswap.training.parsed import ParsedFaces
@@ -142,10 +141,10 @@ class CompleterRecipe(GeneratorRecipe):
         face = self.draw(rng)
         face = face.crop(shake(rng, face_frame(face.mesh), 0.015), len(face.pixels)).resized(self.size)
         misread = face.mesh + rng.normal(0, 0.003 * self.size, 3).astype(np.float32)
-        holed = Face(face.pixels, misread, np.where(random_holes(rng, face, self.corpus), np.uint8(0), face.parts))
+        holed = replace(with_holes(rng, face, self.corpus), mesh=misread)
         known, wanted = known_part(holed), area(face.mesh, self.size, OVAL)
-        inputs = completer_inputs(holed, known, wanted, self.generator.average)
-        return Example(inputs, face.pixels, wanted * known_part(face) * (known < 1))
+        inputs = completer_inputs(holed, known, wanted, self.generator)
+        return Example(inputs, face.pixels, wanted * (known_part(face) > 0.99) * (known < 0.99))
 
 
 class BlenderRecipe(GeneratorRecipe):
@@ -169,15 +168,12 @@ GENERATORS: dict[str, type[GeneratorRecipe]] = {
 
 
 def poisson(face: Array, target: Array, mask: Array) -> Array:
-    """The face with the smoothest change that makes it meet the target at the mask's edge (Pérez et al. 2003).
-
-    The change is to log colours. One to the levels would flatten a dark face on a light one, and harden the reverse.
-    """
+    """The face with the smoothest change that makes it meet the target at the mask's edge (Pérez et al. 2003)."""
     line = sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=mask.shape)
     laplacian = sparse.kronsum(line, line, "csr")
     inside = cv2.erode(mask, np.ones((3, 3)), borderValue=0).ravel() > 0
-    change = (LOG.take(target).astype(float) - LOG.take(face)).reshape(-1, 3)
+    change = (target.astype(float) - face).reshape(-1, 3)
     if inside.any():
         rows = laplacian[inside]
         change[inside] = splu(rows[:, inside].tocsc()).solve(-rows[:, ~inside] @ change[~inside])
-    return to_pixels(from_log(planes(LOG.take(face) + change.reshape(face.shape))))
+    return (face + change.reshape(face.shape)).round().clip(0, 255).astype(np.uint8)

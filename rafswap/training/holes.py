@@ -1,4 +1,4 @@
-"""What hides a part of a face, as masks that Gc learns to fill."""
+"""Hide parts of a face, for Gc to fill in."""
 
 import numpy as np
 from numpy.random import Generator
@@ -6,6 +6,7 @@ from numpy.random import Generator
 from rafswap.arrays import Array
 from rafswap.faces.cover import eye_openings
 from rafswap.faces.face import Face
+from rafswap.faces.filters import blur
 from rafswap.faces.glasses import LENS, both
 from rafswap.faces.mesh import eye_span
 from rafswap.faces.parts import Part
@@ -39,8 +40,15 @@ def glasses(rng: Generator, face: Face) -> Array:
     return worn & (eye_openings(face) == 0) if rng.random() < 0.6 else worn
 
 
-def random_holes(rng: Generator, face: Face, corpus: Corpus) -> Array:
-    holes = np.zeros(face.parts.shape, bool)
-    for kind in rng.choice([fringe, glasses, far_cheek, None], rng.integers(1, 3), p=[0.25, 0.35, 0.1, 0.3]):
-        holes |= kind(rng, face) if kind else place(rng, random_cutout(rng, corpus), face)[..., 3] > 0.2
-    return holes
+def with_holes(rng: Generator, face: Face, corpus: Corpus) -> Face:
+    """One or two holes in the parse. What made them casts a shadow, which Gc must not carry on."""
+
+    def occluder(rng: Generator, face: Face) -> Array:
+        return place(rng, random_cutout(rng, corpus), face)[..., 3] > 0.2
+
+    kinds = [fringe, glasses, far_cheek, occluder]
+    chosen = rng.choice(len(kinds), rng.integers(1, 3), p=[0.25, 0.35, 0.1, 0.3])
+    holes, span = np.logical_or.reduce([kinds[kind](rng, face) for kind in chosen]), eye_span(face.mesh)
+    shadow = np.roll(blur(holes.astype(np.float32), 0.03 * span), round(rng.uniform(0, 0.04) * span), 0)
+    pixels = face.pixels * (1 - rng.uniform(0, 0.35) * shadow[..., None])
+    return Face(pixels.astype(np.uint8), face.mesh, np.where(holes, np.uint8(Part.OTHER), face.parts))

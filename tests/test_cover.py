@@ -1,0 +1,94 @@
+"""Covered faces, with the bundled weights: Gs keeps what covers the target, and Gc fills what the source hides."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from conftest import EXAMPLES, change
+from PIL import Image
+from test_faces import whole
+
+from rafswap import RAFSwap
+from rafswap.faces.cover import hides_features, seen_through_lenses
+from rafswap.faces.draft import spread
+from rafswap.faces.mesh import BROWS, LEFT_EYE, LIPS, RIGHT_EYE, area
+from rafswap.faces.parts import Part
+from rafswap.training.glasses import wear_glasses
+
+
+def with_fingers(face, point, colour=None):
+    """Three shaded fingers, by default of the face's own colour, that reach a point from below. Also their mask."""
+    x, y = face.mesh[point, :2].astype(int)
+    fingers = np.zeros(face.parts.shape, np.uint8)
+    for aside in (-31, 0, 31):
+        cv2.line(fingers, (x + aside, y + abs(aside) // 2), (x + aside + 30, 560), 1, 28)
+    rounded = 0.6 + 0.45 * np.sqrt(cv2.distanceTransform(fingers, cv2.DIST_L2, 3).clip(0, 14) / 14)[..., None]
+    skin = face.pixels[tuple(face.mesh[[50, 280, 151], 1::-1].astype(int).T)].mean(0) if colour is None else colour
+    return np.where(fingers[..., None], rounded * skin, face.pixels).clip(0, 255).astype(np.uint8), fingers > 0
+
+
+def painted(face, outlines, colour, reach):
+    covered = cv2.dilate(area(face.mesh, len(face.pixels), *outlines), np.ones(reach)) > 0
+    return np.where(covered[..., None], np.uint8(colour), face.pixels)
+
+
+def test_fingers_over_the_target_stay_and_have_no_halo(swapper, source, target):
+    pixels, fingers = with_fingers(whole(swapper, target), 205)
+    result, bare = swapper(source, pixels), swapper(source, target)
+    over_face = fingers & (np.asarray(bare.mask) > 128)
+    assert (change(result.image, pixels)[over_face] <= 8).mean() > 0.9
+    assert (change(bare.image, Image.open(target))[over_face] <= 8).mean() < 0.6
+    around = (cv2.dilate(fingers.view(np.uint8), np.ones((21, 21))) > 0) & ~fingers
+    assert np.abs((np.asarray(result.image).astype(int) - bare.image)[around].mean(0)).max() < 6
+
+
+def test_fingers_over_the_lips_get_no_lipstick(transfer, reference, target, made_up):
+    face = whole(transfer, target)
+    pixels, fingers = with_fingers(face, 164)
+    over_lips = fingers & (area(face.mesh, 512, LIPS) > 0)
+    assert change(transfer(reference, pixels).image, pixels)[over_lips].mean() < 3
+    assert change(made_up.image, face.pixels)[over_lips].mean() > 20
+
+
+def test_what_covers_the_source_does_not_land_on_the_target(swapper, source, target):
+    pixels, _ = with_fingers(whole(swapper, source), 205, (30, 60, 220))
+    red, _, blue = np.asarray(swapper(pixels, target).image).astype(int).transpose(2, 0, 1)
+    assert (blue > red + 20)[np.asarray(swapper(source, target).mask) > 128].mean() < 0.002
+
+
+@pytest.mark.parametrize(("outlines", "reach"), [(BROWS, (25, 90)), ([LEFT_EYE, RIGHT_EYE], (45, 80))])
+def test_features_that_the_source_hides_are_not_the_targets(model, source, target, outlines, reach):
+    hidden, taker = painted(whole(model, source), outlines, (20, 90, 60), reach), whole(model, target)
+    without_gc = RAFSwap(model.network, model.reader, model.detector, segmenter=model.helpers["segmenter"])
+    where = area(taker.mesh, 512, *outlines) > 0
+    marked = np.where(where[..., None], taker.pixels * (1, 0.7, 1.3), taker.pixels).clip(0, 255).astype(np.uint8)
+    filled, left = (change(one(hidden, marked).image, one(hidden, target).image)[where] for one in (model, without_gc))
+    assert filled.mean() < 0.6 * left.mean()  # a change to the target's own features hardly shows
+    red, green, _ = np.asarray(model(hidden, target).image)[where].astype(int).T
+    assert (green > red + 15).mean() < 0.02
+
+
+def test_only_a_source_that_hides_a_feature_is_completed(model, source):
+    face = model.analyse({"source": source})[0].face
+    parts = face.parts.copy()
+    parts[: round(face.mesh[[52, 282], 1].mean())] = Part.HAIR
+    assert hides_features(replace(face, parts=parts)) and not hides_features(face)
+    assert model.prepare(source).encoded[0].completed is None
+
+
+@pytest.mark.parametrize(("tint", "shown"), [(1, True), (0.3, False)])
+def test_a_sources_eyes_count_behind_clear_lenses_alone(model, tint, shown):
+    face = model.analyse({"source": EXAMPLES / "a.jpg"})[0].face
+    worn = wear_glasses(np.random.default_rng(0), face).parts
+    pixels = np.where(worn[..., None] == Part.GLASSES, tint * face.pixels, face.pixels).astype(np.uint8)
+    assert (Part.EYES in seen_through_lenses(replace(face, pixels=pixels, parts=worn)).parts) == shown
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_spreading_keeps_what_is_known_and_stays_within_its_range(seed):
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(9, 70))
+    maps, known = rng.uniform(2, 3, (size, size, 2)), (rng.random((size, size, 1)) < 0.1).astype(float)
+    filled = spread(np.dstack([maps * known, known]))
+    assert np.allclose(filled * known, maps * known) and filled.min() > 1.99 and filled.max() < 3.01
