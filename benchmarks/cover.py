@@ -48,7 +48,6 @@ def segmentation(model: FSGAN, corpus: Corpus, portrait: Face, rng: Generator) -
         figures[f"{name}: face found beside it, %"] = share(face.mask(*FACE), oval * truth.mask(*FACE))
     for name, face in parses(model, portrait).items():
         figures[f"{name}: uncovered face found, %"] = share(face.mask(*FACE), oval * bare.mask(*FACE))
-        figures[f"{name}: glasses found, %"] = share(1 - face.mask(*FACE), oval * bare.mask(Part.GLASSES))
     return figures
 
 
@@ -84,6 +83,11 @@ def swaps(
     return figures
 
 
+def glasses_kept(model: RAFSwap, source: Face, target: Face) -> dict[str, float]:
+    kept = abs(np.asarray(model(source.pixels, target.pixels).image) - target.pixels.astype(int)).max(-1) <= 8
+    return {"the target's glasses unchanged, %": share(kept, target.mask(Part.GLASSES))}
+
+
 def ablations(fsgan: FSGAN) -> dict[str, RAFSwap]:
     lite, gs = RAFSwap.from_pretrained(), {"segmenter": fsgan.helpers["segmenter"]}
     helpers = {"neither": {}, "Gs": gs, "Gs and Gc": gs | {"completer": fsgan.parts()["completer"]}}
@@ -104,6 +108,10 @@ def main() -> None:
     for source, target in islice(pairwise(indices), args.pairs):
         with suppress(RAFSwapError):  # a pair that fails with any model counts for none
             rows.append(swaps(models, recogniser, corpus, corpus[source], corpus[target], rng(source)))
+    for source, target in pairwise(map(corpus.__getitem__, indices)):
+        if Part.GLASSES in target.parts:
+            with suppress(RAFSwapError):
+                rows.append(glasses_kept(models["Gs and Gc"], source, target))
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row.get(name, np.nan) for row in rows]
         print(f"{name}: {np.nanmean(values):.1f} (of {np.isfinite(values).sum()})")

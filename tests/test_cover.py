@@ -39,8 +39,12 @@ def test_fingers_over_the_target_stay_and_have_no_halo(swapper, source, target):
     over_face = fingers & (np.asarray(bare.mask) > 128)
     assert (change(result.image, pixels)[over_face] <= 8).mean() > 0.9
     assert (change(bare.image, Image.open(target))[over_face] <= 8).mean() < 0.6
-    around = (cv2.dilate(fingers.view(np.uint8), np.ones((21, 21))) > 0) & ~fingers
-    assert np.abs((np.asarray(result.image).astype(int) - bare.image)[around].mean(0)).max() < 6
+    away, shift = (
+        cv2.distanceTransform(1 - fingers.view(np.uint8), cv2.DIST_L2, 3),
+        np.asarray(result.image).astype(int) - bare.image,
+    )
+    near, further = (shift[(away > start) & (away < start + 10)].mean(0) for start in (0, 12))
+    assert np.abs(near - further).max() < 5
 
 
 def test_fingers_over_the_lips_get_no_lipstick(transfer, reference, target, made_up):

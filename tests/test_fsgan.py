@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES, change, within
+from conftest import change, within
 from PIL import Image
 from test_faces import whole
 from test_safeguards import SOURCE_TYPE, source_type
@@ -90,8 +90,8 @@ def test_the_result_is_a_swaps_and_only_the_face_changes(swapped, fsgan, target)
     assert np.abs(tones[0] - tones[1]).max() < 20
 
 
-def test_the_sources_mark_lands_on_its_place_and_the_targets_teeth_stay(fsgan, source):
-    giver, taker = whole(fsgan, source), whole(fsgan, EXAMPLES / "f.jpg")
+def test_the_sources_mark_lands_on_its_place_and_the_targets_teeth_stay(fsgan, source, target):
+    giver, taker = whole(fsgan, source), whole(fsgan, target)
     spotted = cv2.circle(giver.pixels.copy(), giver.mesh[50, :2].astype(int).tolist(), 3, (48, 24, 16), -1)
     plain, marked = (fsgan(pixels, taker.pixels) for pixels in (giver.pixels, spotted))
     spot = np.unravel_index(change(plain.image, marked.image).argmax(), (512, 512))

@@ -37,6 +37,11 @@ class Warped(NamedTuple):
     seen: Array  # 0 where the source turns out of sight, and inside the mouth, where nothing of it is worth mending
 
 
+def outside_mouth(mesh: Array, size: int) -> Array:
+    """0 between the lips. What is there belongs to the expression, so the target keeps it."""
+    return ramp(blur(area(mesh, size, MOUTH), 0.008 * eye_span(mesh)), 0.8, 0.1)
+
+
 def mesh_warp(source: Face, mesh: Array, size: int) -> Warped:
     if len(source.pixels) > 1.3 * size:  # sampling alone would alias
         source = source.resized(round(1.3 * size))
@@ -45,8 +50,7 @@ def mesh_warp(source: Face, mesh: Array, size: int) -> Warped:
     seen = seen * (1 - ramp(inland(), 0.3, 0.15) * ramp(growth, 3, 5))
     field = render(np.c_[lookup(source.mesh, mesh), np.log(growth), seen], with_surround(mesh), size)
     face = Face(warp(source.pixels, field), mesh, warp(source.parts, field, cv2.INTER_NEAREST))
-    outside_mouth = ramp(blur(area(mesh, size, MOUTH), 0.008 * eye_span(mesh)), 0.8, 0.1)
-    return Warped(face, field[:2] / len(source.pixels), field[2], field[3].clip(0, 1) * outside_mouth)
+    return Warped(face, field[:2] / len(source.pixels), field[2], field[3].clip(0, 1) * outside_mouth(mesh, size))
 
 
 def heatmaps(mesh: Array, size: int) -> list[Array]:

@@ -13,10 +13,10 @@ from rafswap.arrays import Array, to_pixels
 from rafswap.faces.cover import known_part, seen_through_lenses
 from rafswap.faces.detail import Stroke
 from rafswap.faces.face import Face, Portrait
-from rafswap.faces.filters import blur, feather, ramp
-from rafswap.faces.mesh import MOUTH, OVAL, area, eye_span
+from rafswap.faces.filters import feather
+from rafswap.faces.mesh import OVAL, area, eye_span
 from rafswap.faces.parts import FACE, Part
-from rafswap.faces.reenact import mesh_warp, pasted_area
+from rafswap.faces.reenact import mesh_warp, outside_mouth, pasted_area
 from rafswap.faces.regions import SWAP_REGIONS, region_mask
 from rafswap.faces.views import nearest_views
 from rafswap.networks.fsgan import Blender, Completer, Reenactor
@@ -50,16 +50,17 @@ class FSGAN(Swapper[nn.ModuleDict, Face]):
         target, view = taker.face, nearest_views(source.encoded, taker.face)[0]
         giver, size, span = source.portraits[view.photo], len(target.pixels), eye_span(target.mesh)
         warped, pasted = mesh_warp(view.of(source.encoded), target.mesh, size), pasted_area(target)
-        known = known_part(warped.face) * warped.seen
+        no_mouth = outside_mouth(target.mesh, size)
+        in_sight = (warped.seen > 0.1) | (no_mouth < 1)  # the margin that `known_part` takes must spare the lips
+        known = known_part(replace(warped.face, parts=warped.face.parts * in_sight)) * no_mouth
         check_overlap(known * pasted, giver, taker)
 
         reenacted = replace(warped.face, pixels=to_pixels(run(gr, reenactor_inputs(warped))))
         completed = to_pixels(run(gc, completer_inputs(reenacted, known, area(target.mesh, size, OVAL), gc)))
         blended = pixels_for(target, run(gb, blender_inputs(completed, target.pixels, pasted)), pasted)
-        raw = np.where(pasted[..., None] > 0, blended, target.pixels)
+        raw = np.where((pasted * no_mouth > 0)[..., None], blended, target.pixels)
 
-        mouth = blur(area(target.mesh, size, MOUTH), 0.008 * span)  # its inside belongs to the expression
-        mask = strength * feather(pasted, 0.04 * span) * ramp(mouth, 0.8, 0.1)
+        mask = strength * feather(pasted, 0.04 * span) * no_mouth
         if len(regions) < len(SWAP_REGIONS):
             mask = mask * region_mask(regions, size, target.mesh)
         stages = {
