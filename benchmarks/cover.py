@@ -108,10 +108,10 @@ def main() -> None:
     for source, target in islice(pairwise(indices), args.pairs):
         with suppress(RAFSwapError):  # a pair that fails with any model counts for none
             rows.append(swaps(models, recogniser, corpus, corpus[source], corpus[target], rng(source)))
-    for source, target in pairwise(map(corpus.__getitem__, indices)):
-        if Part.GLASSES in target.parts:
+    for giver, taker in pairwise(map(corpus.__getitem__, indices)):
+        if Part.GLASSES in taker.parts:
             with suppress(RAFSwapError):
-                rows.append(glasses_kept(models["Gs and Gc"], source, target))
+                rows.append(glasses_kept(models["Gs and Gc"], giver, taker))
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row.get(name, np.nan) for row in rows]
         print(f"{name}: {np.nanmean(values):.1f} (of {np.isfinite(values).sum()})")

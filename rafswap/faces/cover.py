@@ -26,10 +26,11 @@ def segment(segmenter: Segmenter, pixels: Array) -> Array:
 
 
 def with_cover(face: Face, chances: Array, in_photo: Array) -> Face:
-    """Let Gs say how far the face shows, since the parser takes fingers for skin. Glasses are what either sees."""
+    """Let Gs say how far the face shows, as the parser takes fingers for skin. Either can see hair or glasses."""
     parsed, parts = face.mask(*FACE) > 0, face.parts.copy()
-    may_show = ~parsed & (parts != Part.GLASSES) & (area(face.mesh, len(parts), OVAL) * in_photo > 0)
+    may_show = ~parsed & (area(face.mesh, len(parts), OVAL) * in_photo > face.mask(Part.HAIR, Part.GLASSES))
     parts[parsed & (chances[..., Segment.OTHER] > 0.5)] = Part.OTHER
+    parts[parsed & (chances[..., Segment.HAIR] > 0.5)] = Part.HAIR
     parts[may_show & (chances[..., Segment.FACE] > 0.5)] = Part.SKIN
     return replace(face, parts=parts)
 
