@@ -9,12 +9,14 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from rafswap import MakeupTransfer, RAFSwap
+from rafswap import FSGAN, MakeupTransfer, RAFSwap
 from rafswap.demo import build, launch
 from rafswap.demo.page import EXAMPLE_FOLDER
 from rafswap.marking import save_marked
 
-address = launch(build(RAFSwap.from_pretrained(), MakeupTransfer.from_pretrained()), block=False)
+address = launch(
+    build(RAFSwap.from_pretrained(), MakeupTransfer.from_pretrained(), other=FSGAN.from_pretrained()), block=False
+)
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     group = Image.new("RGB", (1260, 512))
     for place, name in enumerate("dfb"):

@@ -45,8 +45,8 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("swap", "lite's swap network", 3700, 8),
         ("makeup", "the makeup network", 5600, 4),
         ("segmenter", "Gs, which finds what covers a face", 5600, 16),
-        ("reenactor", "FSGAN's Gr", 2000, 8),
-        ("completer", "Gc, which fills in what a face hides", 4000, 8),
+        ("reenactor", "FSGAN's Gr", 1500, 8),
+        ("completer", "Gc, which fills in what a face hides", 4700, 8),
         ("blender", "FSGAN's Gb", 2000, 8),
     ):
         run = steps.add_parser(name, help=f"train {about}")

@@ -9,6 +9,7 @@ import numpy as np
 from rafswap.arrays import Array
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.mesh import BROWS, LEFT_EYE, LIPS, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
+from rafswap.faces.shape import swapped_shape
 from rafswap.faces.warp import render
 
 NOSE = [168, 193, 129, 98, 2, 327, 358, 417]
@@ -35,7 +36,14 @@ def memberships() -> dict[str, Array]:
 
 
 def point_weights(regions: Collection[str]) -> Array:
-    return np.stack([memberships()[name] for name in regions], 1).sum(1, keepdims=True).astype(np.float32)
+    shares = [share * (name in regions) for name, share in memberships().items()]
+    return np.stack(shares, 1).sum(1, keepdims=True).astype(np.float32)
+
+
+def partial_shape(source: Array, target: Array, strength: float, regions: Collection[str]) -> Array:
+    """A weaker or partial swap also moves the shape less."""
+    moves = strength * (point_weights(regions) if len(regions) < len(SWAP_REGIONS) else 1)
+    return target + np.float32(moves) * (swapped_shape(source, target) - target)
 
 
 def region_mask(regions: Collection[str], size: int, *meshes: Array) -> Array:

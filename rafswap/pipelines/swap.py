@@ -20,8 +20,7 @@ from rafswap.faces.guide import Guide, guide_from
 from rafswap.faces.mesh import BROWS, OVAL, area, eye_span
 from rafswap.faces.parts import FACE, NEIGHBOUR, Part
 from rafswap.faces.paste import paper_mask
-from rafswap.faces.regions import SWAP_REGIONS, point_weights, region_mask
-from rafswap.faces.shape import swapped_shape
+from rafswap.faces.regions import SWAP_REGIONS, partial_shape, region_mask
 from rafswap.faces.views import View, nearest_views
 from rafswap.networks.fsgan import Completer
 from rafswap.networks.fusion import Identity
@@ -81,9 +80,8 @@ class RAFSwap(Swapper[SwapNetwork, Likeness]):
         target, givers = taker.face, [portrait.face for portrait in source.portraits]
         views, partly = nearest_views(givers, target), len(regions) < len(SWAP_REGIONS)
         giver, (identity, completed) = source.portraits[views[0].photo], source.encoded[views[0].photo]
-        if self.network.guided:  # a weaker or partial swap also moves the shape less
-            moves = strength * (point_weights(regions) if partly else 1)
-            shape = target.mesh + np.float32(moves) * (swapped_shape(giver.face.mesh, target.mesh) - target.mesh)
+        if self.network.guided:
+            shape = partial_shape(giver.face.mesh, target.mesh, strength, regions)
             filling = completed.mirrored() if completed and views[0].mirrored else completed
             guide = guide_from([view.of(givers) for view in views], target, shape, filling)
             check_overlap(sum(weight for _, weight in guide.shown[: len(views)]) * guide.support, giver, taker)

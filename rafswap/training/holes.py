@@ -6,7 +6,6 @@ from numpy.random import Generator
 from rafswap.arrays import Array
 from rafswap.faces.cover import eye_openings
 from rafswap.faces.face import Face
-from rafswap.faces.filters import blur
 from rafswap.faces.glasses import LENS, both
 from rafswap.faces.mesh import eye_span
 from rafswap.faces.parts import Part
@@ -41,14 +40,12 @@ def glasses(rng: Generator, face: Face) -> Array:
 
 
 def with_holes(rng: Generator, face: Face, corpus: Corpus) -> Face:
-    """One or two holes in the parse. What made them casts a shadow, which Gc must not carry on."""
+    """One or two holes in the parse."""
 
     def occluder(rng: Generator, face: Face) -> Array:
         return place(rng, random_cutout(rng, corpus), face)[..., 3] > 0.2
 
     kinds = [fringe, glasses, far_cheek, occluder]
     chosen = rng.choice(len(kinds), rng.integers(1, 3), p=[0.25, 0.35, 0.1, 0.3])
-    holes, span = np.logical_or.reduce([kinds[kind](rng, face) for kind in chosen]), eye_span(face.mesh)
-    shadow = np.roll(blur(holes.astype(np.float32), 0.03 * span), round(rng.uniform(0, 0.04) * span), 0)
-    pixels = face.pixels * (1 - rng.uniform(0, 0.35) * shadow[..., None])
-    return Face(pixels.astype(np.uint8), face.mesh, np.where(holes, np.uint8(Part.OTHER), face.parts))
+    holes = np.logical_or.reduce([kinds[kind](rng, face) for kind in chosen])
+    return Face(face.pixels, face.mesh, np.where(holes, np.uint8(Part.OTHER), face.parts))
