@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from rafswap.arrays import Array
 from rafswap.faces.filters import blur
@@ -19,7 +19,8 @@ def both(mesh: Array, size: int, outline: list[int]) -> Array:
 
 def with_whole_glasses(scores: Array, mesh: Array) -> Array:
     """A parser's scores, in which glasses cover both eyes and their bridge, or nothing near the eyes."""
-    seen, size, span = softmax(scores, -1)[..., Part.GLASSES], len(scores), eye_span(mesh)
+    seen = torch.tensor(scores).softmax(-1)[..., Part.GLASSES].numpy()  # SciPy's takes several times as long
+    size, span = len(scores), eye_span(mesh)
     below, lenses, scores = both(mesh, size, UNDER_EYE), both(mesh, size, LENS), scores.copy()
     if (seen * below).sum() > 0.5 * max(below.sum(), 1):
         scores[..., Part.GLASSES] += 40 * blur(cv2.max(lenses, (seen > 0.15).astype(np.float32)), 0.008 * span) ** 2

@@ -60,7 +60,7 @@ def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Gu
     face, share, shown = base.colour.copy(), np.zeros_like(support), []
     for layer in layers:
         weight = np.maximum(layer.usable - share, 0)
-        face += weight[..., None] * likeness(layer, base, span)
+        face += cv2.merge([weight] * 3) * likeness(layer, base, span)
         share += weight
         shown.append((layer.places, weight))
     return Guide(match_grain(face, base.colour, support, span), base.colour, share, support, shown, base.places)
@@ -74,9 +74,10 @@ def likeness(layer: Layer, base: Layer, span: float) -> Array:
         change -= unlike * change @ CHROMA
 
     weight = shared * (0.15 + layer.skin * base.skin)
-    weighted = np.dstack([change * weight[..., None], weight])
-    near = blur(weighted, 0.16 * span) + 0.01 * np.array(cv2.mean(weighted), np.float32)
-    return change - near[..., :3] / (near[..., 3:] + 1e-8)
+    weighted = cv2.merge([*(channel * weight for channel in cv2.split(change)), weight])
+    near = cv2.split(blur(weighted, 0.16 * span))
+    *sums, total = (plane + 0.01 * mean for plane, mean in zip(near, cv2.mean(weighted), strict=True))
+    return change - cv2.merge([plane / (total + 1e-8) for plane in sums])
 
 
 def colourfulness(colour: Array, where: Array) -> float:

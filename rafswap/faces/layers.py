@@ -20,7 +20,6 @@ from rafswap.faces.mesh import (
     area,
     eye_span,
     mean_face,
-    mirror,
     with_surround,
 )
 from rafswap.faces.parts import FACE, REGIONS, Part
@@ -103,10 +102,13 @@ def lookup(source: Array, target: Array) -> Array:
 
 
 def eyes_to_keep(source: Array, target: Array) -> float:
-    """1 where only the target's eyes will do: they look far elsewhere, or are much wider open."""
+    """1 where only the target's eyes will do: they look far elsewhere, or are much wider open.
+
+    The answer holds for the source's mirror image too, so that the two views never give different eyes.
+    """
     has, wants = measures(source), measures(target)
-    wider = max(wants.left_eye / max(has.left_eye, 1e-3), wants.right_eye / max(has.right_eye, 1e-3))
-    return float(max(ramp(abs(gaze(source) - gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
+    wider = max(wants.left_eye, wants.right_eye) / max(min(has.left_eye, has.right_eye), 1e-3)
+    return float(max(ramp(abs(gaze(source)) + abs(gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
 
 
 def source_layer(source: Face, field: Array, trusted: Array) -> Layer:
@@ -137,7 +139,7 @@ def warp_layers(
     mouth, eyes = (blur(area(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE]))
     layers = []
     for view, field in zip(views, fields, strict=True):
-        kept = max(eyes_to_keep(mesh, target.mesh) for mesh in (view.mesh, mirror(view.mesh, 0)))
+        kept = eyes_to_keep(view.mesh, target.mesh)
         layers.append(source_layer(view, field[:2], field[2] * ramp(mouth + kept * eyes, 0.8, 0.1)))
 
     visible = feather(target.mask(*FACE), 0.04 * span)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+import cv2
 import numpy as np
 
 from rafswap.arrays import Array
@@ -37,4 +38,4 @@ def regions_of(parse: Array) -> Array:
 def mask_of(parse: Array, parts: Iterable[int]) -> Array:
     table = np.zeros(256, np.float32)
     table[list(parts)] = 1
-    return table.take(parse)
+    return cv2.LUT(parse, table)

@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
+import cv2
 import numpy as np
 from PIL import Image
 from torch import Tensor
@@ -96,5 +98,6 @@ def check_overlap(shared: Array, giver: Portrait, taker: Portrait) -> None:
 
 def pixels_for(target: Face, raw: Tensor, shown: Array) -> Array:
     """A network's face as levels. A photo that is grey where it is `shown` stays grey."""
-    grey = np.ptp(target.pixels[shown > 0], axis=1).max(initial=0) <= 2
+    channels = cv2.split(target.pixels)
+    grey = not (reduce(cv2.max, channels) - reduce(cv2.min, channels) > 2)[shown > 0].any()
     return to_pixels(raw.mean(0).expand_as(raw) if grey else raw)
