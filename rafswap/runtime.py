@@ -31,5 +31,5 @@ def beside(model: nn.Module, x: Tensor) -> Tensor:
 
 
 def channels_last(model: nn.Module) -> None:
-    """The layout in which a CPU convolves fastest. Keep strided 1×1 layers at 8 inputs or more: fewer crash oneDNN."""
+    """The layout in which a CPU convolves fastest."""
     nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -8,12 +8,13 @@ import pytest
 import torch
 from conftest import change, within
 from PIL import Image
+from test_cover import painted
 from test_faces import whole
 from test_safeguards import SOURCE_TYPE, source_type
 
 from rafswap import FSGAN, ModelError, RAFSwap, SwapResult, hub
 from rafswap.cli import main
-from rafswap.faces.mesh import LIPS, MOUTH, area
+from rafswap.faces.mesh import BROWS, LIPS, MOUTH, area
 from rafswap.faces.reenact import mesh_warp
 from rafswap.networks.fsgan import Completer
 from rafswap.networks.pix2pix import Bottleneck
@@ -40,9 +41,11 @@ def test_the_bundled_generators_are_the_supplements(fsgan, part, blocks, enhance
 
 
 @pytest.mark.parametrize("part", list(FSGAN.PARTS))
-def test_each_bundled_generator_affects_the_result(fsgan, source, target, swapped, part):
+def test_each_bundled_generator_affects_the_result(fsgan, source, target, part):
+    hidden = painted(whole(fsgan, source), BROWS, (20, 90, 60), (25, 90))
     with fsgan.network[part].change.register_forward_hook(lambda _, __, output: 0 * output):
-        assert change(fsgan(source, target).image, swapped.image).max() >= 4
+        without = fsgan(hidden, target)
+    assert change(fsgan(hidden, target).image, without.image).max() >= 4
 
 
 def test_gc_changes_nothing_that_is_known():

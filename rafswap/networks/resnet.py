@@ -4,8 +4,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+class Pointwise(nn.Conv2d):
+    """A 1×1 layer that takes its stride first. oneDNN's strided gradient corrupts memory for fewer than 16 inputs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.conv2d(x[..., :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
+
+
 def conv_norm(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs))
+    kind = Pointwise if kernel == 1 else nn.Conv2d
+    return nn.Sequential(kind(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs))
 
 
 def conv_norm_relu(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
