@@ -1,5 +1,6 @@
 """Seeded property tests."""
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -8,9 +9,10 @@ from rafswap.faces.align import Frame, face_frame, head_frame
 from rafswap.faces.chart import fold, layout, unfold, zones
 from rafswap.faces.face import Face
 from rafswap.faces.filters import feather
+from rafswap.faces.jaw import with_jaw
 from rafswap.faces.look import carried, from_look, to_look
 from rafswap.faces.mesh import LIPS, OVAL, align, area, eye_span, five_points, mean_face, mirror, with_surround, yaw
-from rafswap.faces.parts import Part
+from rafswap.faces.parts import NEIGHBOUR, Part
 from rafswap.faces.paste import paste
 from rafswap.faces.shape import expressions, inset, measures, swapped_shape
 from rafswap.faces.warp import render, warp
@@ -90,6 +92,47 @@ def test_the_swapped_shape_has_the_sources_nose(rng):
     source[[64, 294], 0] += np.array([-0.05, 0.05]) * eye_span(target)
     nose = swapped_shape(source, target)[[64, 294], 0]
     assert np.allclose(nose, source[[64, 294], 0], atol=0.2)
+
+
+def with_wider_jaw(rng, cover=None):
+    """A picture that shows each pixel's own place, and the same with a jaw that is a tenth wider."""
+    mesh, positions = 2 * random_mesh(rng, turn=10), np.dstack([*np.indices((256, 256))[::-1], np.zeros((256, 256))])
+    face = Face(positions.astype(np.uint8), mesh, area(mesh, 256, OVAL).astype(np.uint8))
+    wider = mesh.mean(0) + (mesh - mesh.mean(0)) * (1.1, 1, 1)
+    if cover is not None:
+        cv2.circle(face.parts, mesh[172, :2].astype(int).tolist(), 12, int(cover), -1)
+    return face, wider, with_jaw(face, wider)
+
+
+def test_the_jaw_moves_with_its_pixels_and_the_features_stay(rng):
+    face, wider, jaw = with_wider_jaw(rng)
+    x, y = jaw.face.mesh[[172, 397], :2].astype(int).T
+    assert np.abs(jaw.face.mesh - wider)[[172, 397], 0].max() < 0.3 * np.abs(face.mesh - wider)[[172, 397], 0].min()
+    assert np.abs(jaw.face.pixels[y, x, :2] + 0.5 - face.mesh[[172, 397], :2]).max() < 1.6
+    assert np.allclose(jaw.face.mesh[[10, 133, 362, 168]], face.mesh[[10, 133, 362, 168]], atol=0.1)
+    changed = (jaw.face.pixels != face.pixels).any(-1)
+    assert jaw.moved[changed].min() > 0.5 and not jaw.moved[[0, -1]].any() and not jaw.moved[:, [0, -1]].any()
+
+
+@pytest.mark.parametrize("cover", [Part.OTHER, Part.GLASSES, NEIGHBOUR])
+def test_the_jaw_stays_where_something_covers_it(rng, cover):
+    face, _, jaw = with_wider_jaw(rng, cover)
+    assert np.array_equal(
+        *(one.pixels[(face.parts == cover) & (area(face.mesh, 256, OVAL) > 0)] for one in (face, jaw.face))
+    )
+    assert jaw.face.mesh[397, 0] > face.mesh[397, 0] + 3
+
+
+def test_one_paste_lays_the_face_on_the_moved_jaw(rng):
+    face, _, jaw = with_wider_jaw(rng)
+    raw, mask = rng.integers(0, 256, (256, 256, 3), np.uint8), rng.random((256, 256), np.float32)
+    picture, whole = jaw.under(raw, mask)
+
+    def over(ground, top, share):
+        return ground + share[..., None] * (top - ground.astype(float))
+
+    in_turn = over(over(face.pixels, jaw.face.pixels, jaw.moved), raw, mask)
+    assert np.abs(over(face.pixels, picture, whole) - in_turn).max() < 1.5
 
 
 def test_paste_changes_only_what_its_mask_covers(rng):

@@ -27,7 +27,7 @@ def test_only_the_face_changes(result, target):
     changed, mask = difference(result.image, Image.open(target)).any(-1), np.asarray(result.mask)
     assert not changed[mask == 0].any()
     assert changed[mask > 128].mean() > 0.9
-    assert 0.08 < (mask > 128).mean() < 0.35
+    assert 0.08 < (mask > 128).mean() < 0.4  # with the jaw's surroundings
     assert ((mask > 10) & (mask < 200)).mean() > 0.01  # it is soft
 
 

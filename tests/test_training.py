@@ -14,6 +14,7 @@ from rafswap.cli import main
 from rafswap.faces.align import head_frame
 from rafswap.faces.detect import Detector
 from rafswap.faces.mesh import five_points
+from rafswap.faces.shading import shadings
 from rafswap.networks.detector import DetectorNetwork
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.segmenter import Segmenter
@@ -114,6 +115,7 @@ def test_a_run_out_of_time_resumes_exactly(make_recipe, tmp_path, name):
     assert train(first, tmp_path / "broken", 3, minutes=0) == 1
     assert train(resumed, tmp_path / "broken", 3) == 3
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(resumed.critic.state_dict(), whole.critic.state_dict(), rtol=0, atol=0)
     assert (tmp_path / "broken/sheets/000003.jpg").is_file()
 
 
@@ -133,6 +135,20 @@ def test_the_command_makes_a_model_that_swaps(data, tmp_path, source, target, re
     assert main(list(map(str, ["train", "swap", data, "-o", tmp_path, *options]))) == 0
     trained = RAFSwap.from_pretrained(tmp_path / "model", device="cpu")(source, target)
     assert 0 < np.abs(np.asarray(trained.image).astype(int) - result.image).mean() < 5
+
+
+@pytest.mark.parametrize("setting", ["fusion.use_fra", "fusion.use_sfa", "mask_predictor.use_fmp", "generator.flow"])
+def test_the_command_leaves_a_part_out_and_trains_the_rest_further(data, tmp_path, model, source, target, setting):
+    options = ["--recogniser", data / "recogniser.safetensors", "--steps", 1, "--batch-size", 2, "--device", "cpu"]
+    assert main(list(map(str, ["train", "swap", data, "-o", tmp_path, "--set", f"{setting}=false", *options]))) == 0
+    trained, (part, key) = RAFSwap.from_pretrained(tmp_path / "model", device="cpu"), setting.split(".")
+    assert trained.parts()[part].config[key] is False and trained(source, target).mask.getbbox()
+    assert 0 < (trained.network.generator.conv.weight - model.network.generator.conv.weight).abs().max() < 0.05
+
+
+def test_labelling_writes_shadings_that_the_guide_can_read(data):
+    written = np.load(data / "shadings.npy")
+    assert written.shape == shadings().shape and np.isfinite(written).all() and written.any()
 
 
 def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, reference, target, made_up):
@@ -207,7 +223,7 @@ def test_a_checkpoint_of_another_run_or_a_newer_release_is_refused(make_recipe, 
     train(make_recipe("detector"), tmp_path, 1)
     with pytest.raises(TrainingError, match="another model"):
         train(make_recipe("swap"), tmp_path, 2)
-    torch.save(torch.load(tmp_path / "checkpoint.pt") | {"format_version": 2}, tmp_path / "checkpoint.pt")
+    torch.save(torch.load(tmp_path / "checkpoint.pt") | {"format_version": 3}, tmp_path / "checkpoint.pt")
     with pytest.raises(TrainingError, match="newer"):
         train(make_recipe("detector"), tmp_path, 2)
 

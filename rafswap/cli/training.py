@@ -56,6 +56,8 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         run.add_argument("--fresh", action="store_true", help="take this part's size from the model, not its weights")
         if name in ("swap", "makeup"):
             run.add_argument("--recogniser", type=path, required=True, help="MobileFaceNet's weights, as safetensors")
+        if name == "swap":
+            add_settings(run)
 
     paper = steps.add_parser("paper", help="train the paper's full-size model, by its recipe")
     paper.add_argument("photos", type=path, help="a folder of photos, or CelebAMask-HQ as it is published")
@@ -65,8 +67,17 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     paper.add_argument("--psp", type=path, help="psp_ffhq_encode.pt: the encoder, style heads and generator")
     paper.add_argument("--stylegan", type=path, help="stylegan2-ffhq-config-f.pt: the generator, without --psp")
     paper.add_argument("--cache", type=path, help="where the cut faces are kept (default: in the run's folder)")
-    paper.add_argument(
-        "--set", type=setting, action="append", default=[], metavar="PART.KEY=VALUE", help="such as fusion.layers=2"
+    add_settings(paper)
+
+
+def add_settings(run: argparse.ArgumentParser) -> None:
+    run.add_argument(
+        "--set",
+        type=setting,
+        action="append",
+        default=[],
+        metavar="PART.KEY=VALUE",
+        help="such as fusion.use_fra=false",
     )
 
 

@@ -127,17 +127,21 @@ def lookup(stroke: Stroke, band: Band, frame: Frame, raw: Array) -> Array:
     return np.dstack([*places, stroke.weight * (after / before).clip(0.3, 2)]).astype(np.float32)
 
 
+def outgrows(portrait: Portrait, size: int) -> bool:
+    return portrait.frame.side >= 1.05 * size
+
+
 def make_detail(target: Portrait, raw: Array, strokes: list[Stroke]) -> Detail | None:
     """None for a face that its crop holds whole."""
     size, side = len(raw), target.frame.side
-    if side < 1.05 * size:
+    if not outgrows(target, size):
         return None
     own = band_of(target, side, size)
     bands, known, wanted = [], {id(target): own}, own.noise
     brought = np.zeros((size, size), np.float32)
     for stroke in strokes:
         giver = stroke.portrait
-        if giver.frame.side < 1.05 * size or stroke.weight.max() < 0.05:
+        if not outgrows(giver, size) or stroke.weight.max() < 0.05:
             continue
         if id(giver) not in known:
             known[id(giver)] = band_of(giver, side, size)

@@ -17,7 +17,7 @@ from rafswap.faces.mesh import eye_span
 from rafswap.faces.shape import swapped_shape
 from rafswap.faces.views import nearest_views
 
-CHROMA = np.eye(3, dtype=np.float32) - np.float32(1 / 3)  # takes the brightness out of a log colour
+GREY = np.full((1, 3), 1 / 3, np.float32)
 
 
 @dataclass(frozen=True)
@@ -63,30 +63,32 @@ def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Gu
         face += cv2.merge([weight] * 3) * likeness(layer, base, span)
         share += weight
         shown.append((layer.places, weight))
-    return Guide(match_grain(face, base.colour, support, span), base.colour, share, support, shown, base.places)
+    return Guide(face, base.colour, share, support, shown, base.places)
 
 
 def likeness(layer: Layer, base: Layer, span: float) -> Array:
     """What turns the base into the layer, less the broad differences, which are light and skin tone."""
-    change, shared = layer.colour - base.colour, layer.usable * base.usable
+    shared, skin = layer.usable * base.usable, layer.skin * base.skin
+    has, wants = (np.mean(cv2.mean(one.colour, (shared * skin > 0.5).view(np.uint8))[:3]) for one in (layer, base))
+    change = layer.colour * np.float32(np.exp(0.4 * (has - wants))) - base.colour  # dark skin shines more
+    brightness = cv2.transform(change, GREY)
+    hue = change - cv2.merge([brightness] * 3)
     vivid, wanted = (colourfulness(colour, shared > 0.5) for colour in (layer.colour, base.colour))
-    if unlike := float(ramp(abs(np.log(vivid / wanted)), 1.0, 1.6)):  # one photo is grey or toned
-        change -= unlike * change @ CHROMA
+    hue *= np.float32(ramp(abs(np.log(vivid / wanted)), 1.6, 1.0))  # 0 if one photo is grey or toned
 
-    weight = shared * (0.15 + layer.skin * base.skin)
-    weighted = cv2.merge([*(channel * weight for channel in cv2.split(change)), weight])
-    near = cv2.split(blur(weighted, 0.16 * span))
-    *sums, total = (plane + 0.01 * mean for plane, mean in zip(near, cv2.mean(weighted), strict=True))
-    return change - cv2.merge([plane / (total + 1e-8) for plane in sums])
+    # Shading tells who it is, but the skin's hue hardly does, and looks blotchy in other light.
+    brightness -= broad(brightness, shared * (0.15 + skin), 0.16 * span)
+    return hue - broad(hue, shared * (0.02 + skin), 0.06 * span) + cv2.merge([brightness] * 3)
+
+
+def broad(image: Array, weight: Array, sigma: float) -> Array:
+    """A blur that heeds only the pixels with weight."""
+    weighted = cv2.merge([*(channel * weight for channel in cv2.split(image)), weight])
+    near = cv2.split(blur(weighted, sigma))
+    *sums, total = (plane + 0.01 * mean for plane, mean in zip(near, cv2.mean(weighted), strict=False))
+    return cv2.merge([plane / (total + 1e-8) for plane in sums])
 
 
 def colourfulness(colour: Array, where: Array) -> float:
     """How much the hue varies, as between lips and skin."""
     return float(cv2.meanStdDev(colour[..., 0] - colour[..., 1], mask=where.view(np.uint8))[1].item()) + 0.005
-
-
-def match_grain(face: Array, base: Array, support: Array, span: float) -> Array:
-    """Make the face about as sharp as the photo that it goes into."""
-    grain, wanted = (image - blur(image, max(0.01 * span, 0.6)) for image in (face, base))
-    amount, wanted_amount = ((np.abs(band[..., 1]) * support).sum() + 1e-3 for band in (grain, wanted))
-    return face + grain * np.float32(np.clip((wanted_amount / amount) ** 1.3, 0.3, 1.5) - 1)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from rafswap.arrays import Array
+from rafswap.faces.chart import layout
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, feather, ramp
 from rafswap.faces.mesh import (
@@ -23,11 +24,11 @@ from rafswap.faces.mesh import (
     with_surround,
 )
 from rafswap.faces.parts import FACE, REGIONS, Part
+from rafswap.faces.shading import CHART, reshading
 from rafswap.faces.shape import gaze, inset, measures
-from rafswap.faces.warp import facing, render, warp
+from rafswap.faces.warp import centres, facing, render, warp
 from rafswap.networks.retouch import FLOOR
 
-FOLDS = [203, 206, 216, 212, 205, 207, 214, 423, 426, 436, 432, 425, 427, 434]  # from the nose past the mouth
 LID_MIDDLES = [160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380]
 LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
 LOG = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(FLOOR))
@@ -69,16 +70,13 @@ def trust(source: Array, target: Array) -> Array:
     """For each point `with_surround`, how well the source's picture can stand in for the target's there."""
     streaks = ramp(stretch(source, target), 2, 4)  # of a cheek that is seen edge-on
     trusted = 1 - ramp(inland(), 0.3, 0.15) * streaks
-    trusted[:SURFACE] *= ramp(inset(source)[:SURFACE], 0, 0.13)  # a face darkens where it turns out of sight
+    trusted[:SURFACE] *= ramp(inset(source)[:SURFACE], 0, 0.05)  # a face darkens where it turns out of sight
     trusted[SURFACE:] = 0
 
     has, wants = measures(source), measures(target)
     side = np.sign(has.turn)
-    turned_away = ramp(min(abs(has.turn), side * (has.turn - wants.turn)), 0.17, 0.37)
-    trusted *= 1 - turned_away * ramp(side * with_surround(mean_face())[:, 0], 0, 0.15)
-
-    grin = abs(has.gap + has.smile - wants.gap - wants.smile)
-    trusted[FOLDS] *= 1 - 0.85 * ramp(grin, 0.04, 0.14)  # a smile's folds belong to the expression
+    turned_away = ramp(min(abs(has.turn), side * (has.turn - wants.turn)), 0.25, 0.42)
+    trusted *= 1 - turned_away * ramp(side * with_surround(mean_face())[:, 0], -0.04, 0.12)
     return trusted
 
 
@@ -95,7 +93,7 @@ def whole_brows(source: Face) -> Array:
 def lookup(source: Array, target: Array) -> Array:
     """Where each point takes its colour in the source. Sliding along the eyelids gives the target's gaze."""
     points = with_surround(source)[:, :2]
-    slide = np.clip(gaze(source) - gaze(target), -0.04, 0.04) * (source[263] - source[33])[:2]
+    slide = np.clip(1.3 * (gaze(source) - gaze(target)), -0.04, 0.04) * (source[263] - source[33])[:2]
     points[LID_MIDDLES] += slide
     points[LID_ENDS] += slide / 2
     return points
@@ -111,16 +109,18 @@ def eyes_to_keep(source: Array, target: Array) -> float:
     return float(max(ramp(abs(gaze(source)) + abs(gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
 
 
-def source_layer(source: Face, field: Array, trusted: Array) -> Layer:
+def source_layer(source: Face, field: Array, trusted: Array, shading: Array) -> Layer:
     span = eye_span(source.mesh)
     bare = source.mask(*FACE)
     features = ramp(blur(source.mask(*REGIONS), 0.04 * span), 0, 0.3)
-    unshaded = ramp(blur(bare, 0.07 * span), 0.78, 0.99)  # hair casts shadows
+    unshaded = ramp(blur(bare, 0.03 * span), 0.65, 0.97)  # hair casts shadows
     clear = np.maximum(feather(bare, 0.05 * span) * features, unshaded)
     clear *= ramp(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)
     usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
     skin = warp(source.mask(Part.SKIN, Part.NOSE), field, cv2.INTER_LINEAR)
-    return Layer(LOG.take(warp(source.pixels, field)), usable, skin, field / len(source.pixels))
+    return Layer(
+        LOG.take(warp(source.pixels, field)) + cv2.merge([shading] * 3), usable, skin, field / len(source.pixels)
+    )
 
 
 def warp_layers(
@@ -135,18 +135,19 @@ def warp_layers(
         np.c_[lookup(view.mesh, target.mesh), trust(view.mesh, target.mesh) * whole_brows(view)] for view in views
     ]
     values.append(np.c_[with_surround(target.mesh)[:, :2], inland() * (1 - 0.5 * forehead)])
-    *fields, own = render(np.hstack(values), with_surround(shape), size).reshape(-1, 3, size, size)
+    maps = render(np.hstack([CHART * layout()[:, :2], *values]), with_surround(shape), size)
+    chart, (*fields, own) = maps[:2], maps[2:].reshape(-1, 3, size, size)
     mouth, eyes = (blur(area(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE]))
     layers = []
     for view, field in zip(views, fields, strict=True):
         kept = eyes_to_keep(view.mesh, target.mesh)
-        layers.append(source_layer(view, field[:2], field[2] * ramp(mouth + kept * eyes, 0.8, 0.1)))
+        shading = warp(reshading(view.mesh, target.mesh), chart, cv2.INTER_LINEAR)
+        layers.append(source_layer(view, field[:2], field[2] * ramp(mouth + kept * eyes, 0.8, 0.1), shading))
 
     visible = feather(target.mask(*FACE), 0.04 * span)
-    support = visible * ramp(blur(own[2], 0.025 * span), 0.015, 0.1)
+    support = visible * ramp(blur(own[2], 0.025 * span), 0.0, 0.05)
     still, bent = LOG.take(target.pixels), LOG.take(warp(target.pixels, own[:2]))
     movable = visible * warp(visible, own[:2], cv2.INTER_LINEAR)  # what covers the face stays where it is
     skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)
-    unmoved = np.indices((size, size), np.float32)[::-1] + 0.5
-    places = np.where(movable > 0.5, own[:2], unmoved) / size
+    places = np.where(movable > 0.5, own[:2], centres(size)) / size
     return layers, Layer(still + movable[..., None] * (bent - still), visible * (own[2] > 0), skin, places), support

@@ -9,7 +9,7 @@ import numpy as np
 from rafswap.arrays import Array
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.mesh import BROWS, LEFT_EYE, LIPS, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
-from rafswap.faces.shape import swapped_shape
+from rafswap.faces.shape import acted_shape
 from rafswap.faces.warp import render
 
 NOSE = [168, 193, 129, 98, 2, 327, 358, 417]
@@ -43,7 +43,7 @@ def point_weights(regions: Collection[str]) -> Array:
 def partial_shape(source: Array, target: Array, strength: float, regions: Collection[str]) -> Array:
     """A weaker or partial swap also moves the shape less."""
     moves = strength * (point_weights(regions) if len(regions) < len(SWAP_REGIONS) else 1)
-    return target + np.float32(moves) * (swapped_shape(source, target) - target)
+    return target + np.float32(moves) * (acted_shape(source, target) - target)
 
 
 def region_mask(regions: Collection[str], size: int, *meshes: Array) -> Array:

@@ -1,6 +1,6 @@
 """The shape of the swapped face: the source's features, in the target's pose, expression and outline."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,10 @@ class Measures(NamedTuple):
     nod: float
 
 
+# A mesh leans towards the average face, so the pictures' eyelids differ by more than their meshes'.
+UNDERSTATED = Measures(gap=1, smile=1, smirk=1, left_eye=1.25, right_eye=1.25, turn=1, nod=1)
+
+
 @cache
 def expressions() -> Array:
     """How a frontal mesh changes with each of the `measures`: points, 3, measures."""
@@ -36,6 +40,12 @@ def frontal(mesh: Array) -> Array:
 
 
 def measures(mesh: Array) -> Measures:
+    return measures_of(mesh.astype(np.float32).tobytes())
+
+
+@lru_cache(maxsize=16)  # a swap asks some fifteen times, about five meshes
+def measures_of(points: bytes) -> Measures:
+    mesh = np.frombuffer(points, np.float32).reshape(-1, 3)
     y = frontal(mesh)[:, 1]
     smile = (y[13] + y[14] - y[61] - y[291]) / 2
     turn, nod = fit(mean_face(), mesh)[1][:2, 2]
@@ -56,8 +66,16 @@ def inset(points: Array) -> Array:
     return np.abs(points[:, :2] @ inward.T - (hull * inward).sum(1)).min(1) / eye_span(points)
 
 
+def acted_shape(source: Array, target: Array) -> Array:
+    """The source's mesh in the target's place, pose and expression."""
+    change = np.subtract(measures(target), measures(source)) * UNDERSTATED
+    return align(frontal(source) + expressions() @ change, target)
+
+
+def within_outline(shape: Array, target: Array) -> Array:
+    """A shape that gives way to the target's mesh near its outline, which only `with_jaw` moves."""
+    return (target + ramp(inset(target), 0.01, 0.16)[:, None] * (shape - target)).astype(np.float32)
+
+
 def swapped_shape(source: Array, target: Array) -> Array:
-    """Where the target's points go. The outline stays, since nothing outside it may change."""
-    acted = frontal(source) + expressions() @ np.subtract(measures(target), measures(source))
-    freedom = ramp(inset(target), 0.01, 0.25)[:, None]
-    return (target + freedom * (align(acted, target) - target)).astype(np.float32)
+    return within_outline(acted_shape(source, target), target)

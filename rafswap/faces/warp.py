@@ -32,6 +32,16 @@ def warp(image: Array, field: Array, interpolation: int = cv2.INTER_CUBIC) -> Ar
     return cv2.remap(image, field[0] - 0.5, field[1] - 0.5, interpolation, borderMode=cv2.BORDER_REPLICATE)
 
 
+def centres(size: int) -> Array:
+    """The field that moves nothing."""
+    return np.indices((size, size), np.float32)[::-1] + np.float32(0.5)
+
+
+def chained(places: Array, field: Array) -> Array:
+    """One field, looked up through another."""
+    return np.stack([warp(plane, field, cv2.INTER_LINEAR) for plane in places])
+
+
 def facing(points: Array) -> Array:
     """Each point's normal, pointing at the camera when its z is positive, as long as its triangles are large."""
     a, b, c = points[triangles()].swapaxes(0, 1)

@@ -69,16 +69,21 @@ class Block(nn.Module):
 class Generator(ModelMixin, ConfigMixin):
     """`widths` gives the channels at the size `start` and after each doubling.
 
-    A `guided` one takes a guide of twice its last size, and gives the maps that `retouch` applies to it. The other
-    kind is StyleGAN2 as published, and paints the picture.
+    A `guided` one takes a guide of twice its last size, and gives the maps that `retouch` applies to it, with
+    `flow` also two that move it a little. The other kind is StyleGAN2 as published, and paints the picture.
     """
 
     @register_to_config
     def __init__(
-        self, start: int = 8, widths: Sequence[int] = (96, 64, 48, 32), style: int = 48, guided: bool = True
+        self,
+        start: int = 8,
+        widths: Sequence[int] = (96, 64, 48, 32),
+        style: int = 48,
+        guided: bool = True,
+        flow: bool = False,
     ) -> None:
         super().__init__()
-        outputs = MAPS if guided else 3
+        outputs = MAPS + 2 * flow if guided else 3
         self.guide = GuideEncoder(widths, style, scales=3) if guided else None
         self.constant = None if guided else nn.Parameter(torch.randn(1, widths[0], start, start))
         self.conv = StyledConv(widths[0], widths[0], style, start)

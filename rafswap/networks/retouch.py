@@ -6,6 +6,7 @@ from torch import Tensor
 
 FLOOR = 0.08  # added to colours before the logarithm, so that black's noise stays small
 MAPS = 7  # a colour change, and gains for two bands of each of the guide's two faces
+FLOW_CELLS = 20  # across the crop: enough to move a lid or a mouth's corner
 
 
 def from_log(colour: Tensor) -> Tensor:
@@ -16,17 +17,31 @@ def enlarge(maps: Tensor, size: int) -> Tensor:
     return F.interpolate(maps, (size, size), mode="bilinear")
 
 
+def shrink(maps: Tensor, cells: int) -> Tensor:
+    return F.interpolate(maps, (cells, cells), mode="bilinear", antialias=True)
+
+
 def smooth(images: Tensor, cells: int) -> Tensor:
     """Keep what `cells` pixels across can hold."""
-    small = F.interpolate(images, (cells, cells), mode="bilinear", antialias=True)
-    return enlarge(small, images.shape[-1])
+    return enlarge(shrink(images, cells), images.shape[-1])
 
 
 def retouch(face: Tensor, base: Tensor, maps: Tensor) -> Tensor:
-    """The finished face in [-1, 1]. With all maps at zero it is the guide's."""
-    maps = enlarge(maps, face.shape[-1])
-    both = torch.cat([face, base], 1)
-    coarse = smooth(both, 64)
-    bands = torch.cat([both - coarse, coarse - smooth(both, 12)], 1).unflatten(1, (4, 3))  # B, bands, RGB, H, W
-    gains = maps[:, 3:, None].tanh()
-    return from_log(face + 0.25 * maps[:, :3] + (gains * bands).sum(1))
+    """The finished face in [-1, 1]. With all maps at zero it is the guide's.
+
+    A face's fine band is what 64 cells cannot hold, and its middle band what 12 cannot. All but the two products
+    with the faces themselves is worked out on those 64 cells.
+    """
+    colour, gains = enlarge(maps[:, :MAPS], 64).split([3, 4], 1)
+    fine, middle = gains[:, :, None].tanh().chunk(2, 1)  # B, face and base, 1, 64, 64
+    coarse = torch.cat([shrink(face, 64), shrink(base, 64)], 1)
+    coarse, broad = (x.unflatten(1, (2, 3)) for x in (coarse, smooth(coarse, 12)))
+    rest = 0.25 * colour + (middle * (coarse - broad) - fine * coarse).sum(1)
+    of_face, of_base = enlarge(fine[:, :, 0], face.shape[-1]).chunk(2, 1)
+    return from_log(enlarge(rest, face.shape[-1]).addcmul(1 + of_face, face).addcmul(of_base, base))
+
+
+def flow_from(maps: Tensor, support: Tensor) -> Tensor:
+    """How far off each pixel takes its colour, in the crop's sides. It is smooth, and 0 where the support ends."""
+    flow = maps[:, MAPS:] if maps.shape[1] > MAPS else torch.zeros_like(maps[:, :2])
+    return enlarge(0.03 * shrink(flow, FLOW_CELLS).tanh() * shrink(support, FLOW_CELLS) ** 4, support.shape[-1])

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rafswap.errors import ModelError
@@ -11,7 +10,7 @@ from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.fusion import Fusion, Identity
 from rafswap.networks.generator import Generator
 from rafswap.networks.mask import MaskPredictor
-from rafswap.networks.retouch import enlarge, retouch
+from rafswap.networks.retouch import enlarge, retouch, shrink
 
 PARTS = {"encoder": HierarchicalEncoder, "fusion": Fusion, "generator": Generator, "mask_predictor": MaskPredictor}
 
@@ -20,7 +19,7 @@ class SwapOutput(NamedTuple):
     styles: Tensor  # B, heads, width
     raw: Tensor  # B, 3, H, W, about [-1, 1]: at the guide's size, or else the generator's
     mask: Tensor  # B, 1, H, W: at the guide's size, or else that of the largest features that FMP reads
-    maps: Tensor  # the generator's own output
+    maps: Tensor  # the generator's own output, which also holds the flow that a guided face is still to follow
 
 
 class SwapNetwork(nn.Module):
@@ -74,6 +73,5 @@ class SwapNetwork(nn.Module):
 
     def see(self, guide: Tensor) -> Tensor:
         """The guide at the generator's size and scale."""
-        face, base, shares = guide.split([3, 3, 2], 1)
-        seen = torch.cat([3 * (face - base), 1.5 * (face + 0.7), 2 * shares - 1], 1)
-        return F.interpolate(seen, self.size, mode="bilinear", antialias=True)
+        face, base, shares = shrink(guide, self.size).split([3, 3, 2], 1)
+        return torch.cat([3 * (face - base), 1.5 * (face + 0.7), 2 * shares - 1], 1)

@@ -18,6 +18,7 @@ from rafswap.faces.mesh import OVAL, area, eye_span
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.reenact import mesh_warp, outside_mouth, pasted_area
 from rafswap.faces.regions import SWAP_REGIONS, partial_shape, region_mask
+from rafswap.faces.shape import within_outline
 from rafswap.faces.views import nearest_views
 from rafswap.networks.fsgan import Blender, Completer, Reenactor
 from rafswap.pipelines.base import Source, run
@@ -49,7 +50,8 @@ class FSGAN(Swapper[nn.ModuleDict, Face]):
         gr, gc, gb = self.parts().values()
         target, view = taker.face, nearest_views(source.encoded, taker.face)[0]
         giver, size, span = source.portraits[view.photo], len(target.pixels), eye_span(target.mesh)
-        shape = partial_shape(giver.face.mesh, target.mesh, strength, set(regions) - {"lips"})  # the teeth stay put
+        wanted = partial_shape(giver.face.mesh, target.mesh, strength, set(regions) - {"lips"})  # the teeth stay put
+        shape = within_outline(wanted, target.mesh)
         warped, pasted = mesh_warp(view.of(source.encoded), shape, size), pasted_area(target)
         no_mouth = outside_mouth(target.mesh, size)
         in_sight = (warped.seen > 0.1) | (no_mouth < 1)  # the margin that `known_part` takes must spare the lips

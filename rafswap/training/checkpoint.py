@@ -9,7 +9,7 @@ from diffusers import ConfigMixin
 from rafswap.errors import TrainingError
 from rafswap.training.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.pt"
 
 
@@ -33,6 +33,7 @@ def save_checkpoint(
         "settings": settings(recipe),
         "step": step,
         "model": recipe.model.state_dict(),
+        "critic": recipe.critic.state_dict(),
         "optimizer": optimizer.state_dict(),
     }
     torch.save(state | ({"scaler": scaler.state_dict()} if scaler else {}), path.with_suffix(".partial"))
@@ -50,8 +51,13 @@ def load_checkpoint(
     refusal = TrainingError(f"{path} holds another configuration. Resume with the run's own options.")
     if not state.get("settings", {}).items() <= settings(recipe).items():
         raise refusal
+    if state["format_version"] == 1:  # it has no critic, so a new one joins the run
+        groups = state["optimizer"]["param_groups"]
+        groups += optimizer.state_dict()["param_groups"][len(groups) :]
+        state["critic"] = recipe.critic.state_dict()
     try:
         recipe.model.load_state_dict(state["model"])
+        recipe.critic.load_state_dict(state["critic"])
     except RuntimeError as error:
         raise refusal from error
     optimizer.load_state_dict(state["optimizer"])

@@ -45,6 +45,18 @@ def label(args: Namespace) -> None:
     print(f"Labelled {found} of {len(portraits)} portraits in {args.output}.")
 
 
+def swap_network(start: Path, settings: list[tuple[str, str, Any]], trained: bool) -> SwapNetwork:
+    """`start`'s network with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
+    parts = []
+    for name, kind in PARTS.items():
+        parts.append(hub.build_part(kind, start / name, **{key: to for part, key, to in settings if part == name}))
+        if trained:
+            shapes = {key: value.shape for key, value in parts[-1].state_dict().items()}
+            stored = hub.load_part(kind, start / name).state_dict()
+            parts[-1].load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
+    return SwapNetwork(*parts)
+
+
 def make_recipe(args: Namespace, start: Path) -> Recipe:
     corpus, obtain = Corpus(args.labels), hub.build_part if args.fresh else hub.load_part
     if args.what == "makeup":
@@ -52,7 +64,7 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
         reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
         return MakeupRecipe(corpus, obtain(MakeupNetwork, start / "makeup"), reader, Recogniser(args.recogniser))
     if args.what == "swap":
-        network = SwapNetwork(*(obtain(kind, start / name) for name, kind in PARTS.items()))
+        network = swap_network(start, args.set, trained=not args.fresh)
         if not network.guided:
             raise TrainingError(f"{start} is of the paper's kind. Train it with `rafswap train paper`.")
         reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
@@ -88,11 +100,7 @@ def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> Pape
     if not fresh and (args.set or not args.model):
         raise TrainingError("A new network needs a trained generator. Give --psp or --stylegan.")
     hub.check_index(start, RAFSwap.NAME, PARTS)
-    changes: dict[str, dict[str, Any]] = {name: {} for name in PARTS}
-    for part, key, value in args.set:
-        changes[part][key] = value
-    obtain = hub.build_part if fresh else hub.load_part
-    network = SwapNetwork(*(obtain(kind, start / name, **changes[name]) for name, kind in PARTS.items()))
+    network = swap_network(start, args.set, trained=not fresh)
     if network.guided:
         raise TrainingError(f"{start} is of lite's kind. Train it with `rafswap train swap`.")
     recogniser, perceptual = ArcFace(args.arcface), LPIPS.pretrained()

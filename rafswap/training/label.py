@@ -11,8 +11,8 @@ from PIL import Image
 
 from rafswap.arrays import Array
 from rafswap.errors import TrainingError
-from rafswap.faces.mesh import align, eye_span, mirror_order
-from rafswap.faces.shape import frontal, measures
+from rafswap.training.data import Corpus
+from rafswap.training.statistics import average_face, expression_shadings, expression_shapes
 
 TEACHER = Path(__file__).with_name("teacher.py")
 
@@ -45,26 +45,6 @@ def teach(paths: list[Path], python: str) -> Array:
         return np.load(output)
 
 
-def average_face(meshes: Array) -> Array:
-    """The mean of the meshes once aligned, made frontal and symmetric."""
-    mean = meshes[0]
-    for _ in range(3):
-        mean = np.mean([align(mesh, mean) for mesh in meshes], 0)
-    across, down = mean[263] - mean[33], mean[152] - mean[10]
-    forward = np.cross(across, down)
-    axes = np.stack([across, np.cross(forward, across), forward], 1)
-    mean = (mean - mean.mean(0)) @ (axes / np.linalg.norm(axes, axis=0))
-    mean = (mean + mean[mirror_order(mean)] * (-1, 1, 1)) / 2
-    return mean / eye_span(mean)
-
-
-def expression_shapes(meshes: Array) -> Array:
-    """How each coordinate of a frontal mesh follows each of the `measures`, by least squares."""
-    shapes = np.array([frontal(mesh).ravel() for mesh in meshes])
-    causes = np.array([measures(mesh) for mesh in meshes])
-    return np.linalg.lstsq(causes - causes.mean(0), shapes - shapes.mean(0), rcond=None)[0].T
-
-
 def last_of_each_folder(paths: list[Path], share: float) -> Array:
     """Mark the pictures that are held out for validation."""
     sizes = [len(list(group)) for _, group in groupby(paths, lambda path: path.parent)]
@@ -89,4 +69,5 @@ def write_labels(out: Path, portraits: list[Path], meshes: Array, scenes: list[P
     mean = average_face(meshes[found])
     np.savetxt(out / "mean_face.txt", mean, fmt="%.4f")
     np.savetxt(out / "expressions.txt", expression_shapes(meshes[found]), fmt="%.4f")
+    np.save(out / "shadings.npy", expression_shadings(Corpus(out)))
     return int(found.sum())

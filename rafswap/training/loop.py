@@ -40,7 +40,7 @@ class Objective(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.model, self.recipe = recipe.model, recipe
+        self.model, self.critic, self.recipe = recipe.model, recipe.critic, recipe
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.recipe.losses(batch)
@@ -107,7 +107,7 @@ class Trainer:
                 terms.append(torch.stack(list(losses.values())) / passes)
                 accelerator.backward(terms[-1].sum())
         means = accelerator.reduce(torch.stack(terms).detach().sum(0), "mean")
-        norm = accelerator.clip_grad_norm_(self.recipe.model.parameters(), self.recipe.largest_gradient)
+        norm = accelerator.clip_grad_norm_(self.objective.parameters(), self.recipe.largest_gradient)
         if not (means.sum() if accelerator.scaler else norm).isfinite():  # a scaler skips the steps that overflow
             raise TrainingError(f"The loss stopped being a number at step {self.step}. Resume with another seed.")
         self.optimizer.step()

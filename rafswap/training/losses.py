@@ -6,6 +6,8 @@ from torch import Tensor
 
 from rafswap.networks.retouch import smooth
 
+LAB = [[13, 32, 2], [51, -70, 15], [20, 43, -67]]  # how CIELAB follows RGB, near a middling skin tone
+
 
 def weighted(error: Tensor, where: Tensor) -> Tensor:
     where = F.adaptive_avg_pool2d(where, (error.shape[2], error.shape[3]))
@@ -34,8 +36,10 @@ def detail(result: Tensor, model: Tensor, where: Tensor) -> Tensor:
 
 
 def light(result: Tensor, target: Tensor, where: Tensor) -> Tensor:
-    """The distance in broad colour."""
-    return weighted(smooth(result - target, 11), where)
+    """The distance in broad colour, in about CIELAB's units. It is squared, as one bad face is worse than two fair."""
+    error = torch.einsum("bchw,lc->blhw", smooth(result - target, 11), result.new_tensor(LAB)).float()
+    distances = (error.norm(dim=1, keepdim=True) * where).sum((1, 2, 3)) / where.sum((1, 2, 3)).clamp_min(1)
+    return distances.square().mean()
 
 
 def mean_colour(result: Tensor, answer: Tensor, where: Tensor) -> Tensor:

@@ -8,11 +8,12 @@ from numpy.random import Generator
 from rafswap.arrays import Array
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.guide import Guide, compose, make_guide
+from rafswap.faces.guide import Guide, compose, guide_from
+from rafswap.faces.jaw import with_jaw
 from rafswap.faces.layers import LOG, Layer, warp_layers
 from rafswap.faces.mesh import eye_span, with_surround
 from rafswap.faces.parts import Part
-from rafswap.faces.shape import swapped_shape
+from rafswap.faces.shape import acted_shape, swapped_shape, within_outline
 from rafswap.faces.views import nearest_views
 from rafswap.faces.warp import facing, render
 from rafswap.networks.retouch import FLOOR
@@ -24,11 +25,15 @@ class Pair:
     source: Face
     target: Face
     guide: Guide
-    answer: Array  # uint8; for a true swap, the target
+    answer: Array  # uint8; for a true swap, the target as it was photographed
+    shape: Array  # the result's mesh
 
 
 def true_swap(source: Face, target: Face) -> Pair:
-    return Pair(source, target, make_guide(source, target), target.pixels)
+    wanted = acted_shape(source.mesh, target.mesh)
+    jawed, views = with_jaw(target, wanted).face, [view.of([source]) for view in nearest_views([source], target)]
+    shape = within_outline(wanted, jawed.mesh)
+    return Pair(source, jawed, guide_from(views, jawed, shape), target.pixels, shape)
 
 
 def to_levels(colour: Array) -> Array:
@@ -97,4 +102,4 @@ def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
     still = replace(face, pixels=to_levels(target))
     bent = reshape(still, swapped_shape(other.mesh, face.mesh))
     pixels = np.where(support[..., None] > 0.5, bent.pixels, still.pixels)
-    return Pair(source.mirrored(), replace(bent, pixels=pixels), guide, to_levels(answer))
+    return Pair(source.mirrored(), replace(bent, pixels=pixels), guide, to_levels(answer), face.mesh)

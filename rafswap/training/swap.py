@@ -1,21 +1,30 @@
 """Train `lite`: all of its parts together, to correct the guide."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from rafswap.arrays import Array, to_pixels, to_tensor
+from rafswap.arrays import Array, planes, to_pixels, to_tensor
+from rafswap.faces.align import resample, translation
+from rafswap.faces.face import Face
+from rafswap.faces.filters import ramp
+from rafswap.faces.mesh import MOUTH, area
+from rafswap.faces.parts import Part
 from rafswap.networks.reader import FaceReader
-from rafswap.networks.retouch import from_log
+from rafswap.networks.retouch import flow_from, from_log
 from rafswap.networks.stylegan2 import Equalised
 from rafswap.networks.swap import SwapNetwork, SwapOutput
 from rafswap.pipelines.inputs import network_inputs
-from rafswap.runtime import channels_last
+from rafswap.runtime import beside, channels_last
 from rafswap.training import losses
+from rafswap.training.critic import Critic, Observer, acting
 from rafswap.training.data import Corpus
 from rafswap.training.pairs import answered_pair, true_swap
 from rafswap.training.parsed import ParsedFaces
@@ -23,10 +32,32 @@ from rafswap.training.recipe import Batch, Recipe, export_half, stacked
 from rafswap.training.recogniser import Recogniser, recogniser_crop
 
 INPUTS = ("source", "target", "source_regions", "target_regions", "guide")
+WEIGHTS = {
+    "answer": 7,
+    "teeth": 8,
+    "detail": 12,
+    "identity": 10,
+    "not_target": 8,
+    "light": 0.15,
+    "pose": 12,
+    "expression": 18,
+    "realism": 1,
+    "critic": 1,
+    "ghosts": 15,
+    "mask_area": 0.16,  # change only what gains by it
+    "restraint": 2,
+}
 
 
 def true_swaps(batch_size: int) -> int:
-    return max(1, round(3 / 8 * batch_size))
+    return min(round(3 / 4 * batch_size), batch_size - 1)
+
+
+def follow(images: Tensor, flow: Tensor) -> Tensor:
+    """As `faces.warp.warp`, with gradients."""
+    steps = (torch.arange(images.shape[-1], device=flow.device) + 0.5) / images.shape[-1]
+    places = flow.permute(0, 2, 3, 1) + torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
+    return F.grid_sample(images, 2 * places - 1, "bicubic", "border", align_corners=False)
 
 
 class SwapRecipe(Recipe):
@@ -35,10 +66,11 @@ class SwapRecipe(Recipe):
 
     def __init__(self, corpus: Corpus, model: SwapNetwork, reader: FaceReader, recogniser: Recogniser) -> None:
         self.corpus, self.model, self.reader, self.recogniser = corpus, model, reader, recogniser
-        self.source_odds, self.target_odds = corpus.odds(turned=0), corpus.odds(turned=8)
-        self.faces = ParsedFaces(corpus, reader, model.size)
-        channels_last(model)
-        channels_last(recogniser)
+        self.observer, self.critic = Observer(reader), Critic(reader.config["width"])
+        self.source_odds, self.target_odds = corpus.odds(turned=0), corpus.odds(turned=10)
+        self.faces, self.identity = ParsedFaces(corpus, reader, model.size), lru_cache(20_000)(self.recognise)
+        for network in (model, recogniser, self.observer, self.critic):
+            channels_last(network)
 
     def groups(self) -> list[dict[str, Any]]:
         """An equalised weight is stored some twenty times as large as it acts, and needs steps to match."""
@@ -47,17 +79,35 @@ class SwapRecipe(Recipe):
         return [
             {"params": rest, "lr": self.learning_rate},
             {"params": large, "lr": 15 * self.learning_rate, "weight_decay": 0},
+            {"params": list(self.critic.parameters()), "lr": self.learning_rate, "betas": (0.5, 0.99)},
         ]
 
+    @torch.no_grad()
+    def recognise(self, index: int) -> Tensor:
+        both = [self.faces.face(index), self.faces.face(index).mirrored()]
+        pixels = to_tensor(np.stack([face.pixels for face in both]))
+        crops = torch.tensor(np.stack([recogniser_crop(face.mesh, self.model.size) for face in both]))
+        return F.normalize(self.recogniser(*(beside(self.recogniser, x) for x in (pixels, crops))).sum(0), dim=0).cpu()
+
+    def draw(self, rng: Generator, odds: Array) -> tuple[Face, Tensor]:
+        """A face and its identity. Most portraits are light-skinned, so the darkest are three times as likely."""
+        while True:
+            face = self.faces.face(index := int(rng.choice(len(odds), p=odds)))
+            tone = np.mean(cv2.mean(face.pixels, (face.parts == Part.SKIN).view(np.uint8))[:3])
+            if 3 * rng.random() < 1 + 2 * ramp(float(tone), 150, 100):
+                return face.mirrored() if rng.random() < 0.5 else face, self.identity(index)
+
     def example(self, rng: Generator, answered: bool) -> Batch:
-        source, target = self.faces.draw(rng, self.source_odds), self.faces.draw(rng, self.target_odds)
-        pair = answered_pair(rng, target, source) if answered else true_swap(source, target)
-        size = self.model.size
-        shaken = pair.target.mesh + rng.normal(0, 0.006 * size, 3)
+        (source, wanted), (target, unwanted) = self.draw(rng, self.source_odds), self.draw(rng, self.target_odds)
+        pair, size = answered_pair(rng, target, source) if answered else true_swap(source, target), self.model.size
+        shift = translation(*rng.uniform(-0.5, 0.5, 2))  # or the critic would tell a swap by its resampling
         return network_inputs(pair.source, pair.target, pair.guide, size) | {
             "answer": to_tensor(pair.answer),
-            "source_crop": torch.tensor(recogniser_crop(pair.source.mesh, size)),
-            "target_crop": torch.tensor(recogniser_crop(shaken, size)),
+            "real": to_tensor(resample(target.pixels, shift, (size, size), cv2.INTER_CUBIC)),
+            "crop": torch.tensor(recogniser_crop(pair.shape + rng.normal(0, 0.006 * size, pair.shape.shape), size)),
+            "mouth": planes(area(pair.shape, size, MOUTH)),
+            "wanted": wanted,
+            "unwanted": unwanted,
         }
 
     def batch(self, rngs: list[Generator]) -> Batch:
@@ -66,6 +116,7 @@ class SwapRecipe(Recipe):
 
     def run(self, batch: Batch) -> tuple[SwapOutput, Tensor]:
         output = self.model(*(batch[name].contiguous(memory_format=torch.channels_last) for name in INPUTS))
+        output = output._replace(raw=follow(output.raw, flow_from(output.maps, batch["guide"][:, 7:])))
         return output, torch.lerp(batch["target"], output.raw, output.mask)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -73,23 +124,24 @@ class SwapRecipe(Recipe):
         count = true_swaps(len(blended))
         swaps, answered = slice(count), slice(count, None)
         share, support = batch["guide"][:, 6:7], batch["guide"][:, 7:]
-        with torch.no_grad():
-            faces = torch.cat([batch["source"][swaps], batch["target"][swaps]])
-            source, target = self.recogniser(
-                faces, torch.cat([batch["source_crop"][swaps], batch["target_crop"][swaps]])
-            ).chunk(2)
-        identity = self.recogniser(blended[swaps], batch["target_crop"][swaps])
         known = support * (0.3 + 0.7 * share)  # where the source has a hole, the answer cannot be known
-        return {
-            "answer": 10 * losses.pyramid(blended[answered], batch["answer"][answered], known[answered]),
-            "detail": 12 * losses.detail(blended, batch["answer"], support),
-            "identity": 1.2 * (1 - F.cosine_similarity(identity, source)).mean(),
-            "not_target": 0.7 * F.relu(((identity - source) * target).sum(1)).mean(),
-            "light": 7 * losses.light(blended[swaps], batch["target"][swaps], support[swaps]),
-            "ghosts": 15 * losses.ghosts(output.raw, batch["target"], output.mask, support, batch["target_regions"]),
-            "mask_area": 0.16 * output.mask.sum() / support.sum().clamp_min(1),  # change only what gains by it
-            "restraint": 2 * losses.restraint(output.maps[swaps]),
+        identity = self.recogniser(blended[swaps], batch["crop"][swaps]).float()
+        wanted, unwanted = batch["wanted"][swaps], batch["unwanted"][swaps]
+        (meshes, made), (real_meshes, real) = self.observer(blended[swaps]), self.observer(batch["real"][swaps])
+        terms = {
+            "answer": losses.pyramid(blended[answered], batch["answer"][answered], known[answered]),
+            "teeth": losses.mean_colour(output.raw, from_log(batch["guide"][:, 3:6]), batch["mouth"]),
+            "detail": losses.detail(blended, batch["answer"], support),
+            "identity": (1 - (identity * wanted).sum(1)).mean(),
+            "not_target": F.relu(((identity - wanted) * unwanted).sum(1)).mean(),
+            "light": losses.light(blended[swaps], batch["target"][swaps], support[swaps]),
+            "ghosts": losses.ghosts(output.raw, batch["target"], output.mask, support, batch["target_regions"]),
+            "mask_area": output.mask.sum() / support.sum().clamp_min(1),
+            "restraint": losses.restraint(output.maps[swaps]),
         }
+        terms["pose"], terms["expression"] = acting(meshes, real_meshes)
+        terms["realism"], terms["critic"] = self.critic(made, real, support[swaps])
+        return {name: weight * terms[name] for name, weight in WEIGHTS.items()}
 
     def sheet(self, batch: Batch) -> list[list[Array]]:
         """Rows of source, target, the guide alone, the result, the answer and the mask."""

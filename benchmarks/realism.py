@@ -1,0 +1,78 @@
+"""The kernel distance between swaps and real faces, on DINOv2's features. It needs `pip install transformers`."""
+
+import argparse
+from contextlib import suppress
+from itertools import permutations
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from baselines import GuideAlone, warp_and_clone
+from tqdm import tqdm
+from transformers import Dinov2Model
+
+from rafswap import RAFSwap, RAFSwapError
+from rafswap.arrays import Array, to_tensor
+from rafswap.faces.align import Frame
+from rafswap.faces.face import Portrait
+from rafswap.faces.paste import paste
+from rafswap.faces.regions import SWAP_REGIONS
+from rafswap.pipelines.base import Source
+from rafswap.training.data import Corpus
+from rafswap.training.lpips import vgg_input
+
+
+@torch.inference_mode()
+def features(dino: Dinov2Model, pixels: Array, frame: Frame) -> Array:
+    crop = to_tensor(frame.crop(pixels, 224, cv2.INTER_CUBIC))[None]
+    return dino(vgg_input(crop)).pooler_output[0].double().numpy()
+
+
+def swapped(model: RAFSwap, source: Source, target: Portrait) -> Array:
+    """A call's picture, for photos that are already screened and analysed."""
+    face, pixels = model.swap(source, target, 1, SWAP_REGIONS), target.photo.pixels.copy()
+    paste(pixels, np.zeros(pixels.shape[:2], np.uint8), target.frame, face.raw, face.mask)
+    return pixels
+
+
+def kernel_distance(made: Array, real: Array, pairs: Array) -> float:
+    """KID's unbiased estimate (Bińkowski et al. 2018). Two pictures that share a photo are never compared."""
+    ours, theirs = np.eye(len(real))[pairs].sum(1), np.eye(len(real))  # the photos in each picture
+
+    def mean(first: Array, second: Array, shared: Array) -> float:
+        return float(((first @ second.T / real.shape[1] + 1) ** 3)[shared == 0].mean())
+
+    return mean(made, made, ours @ ours.T) + mean(real, real, theirs) - 2 * mean(made, real, ours)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", type=Path, help="the folder that `rafswap train label` wrote")
+    parser.add_argument("--models", nargs="+", default=["warp", "guide", "lite"], help="warp, guide or any model")
+    parser.add_argument("--swaps", type=int, default=1000)
+    args = parser.parse_args()
+    corpus, lite, people = Corpus(args.labels, held_out=True), RAFSwap.from_pretrained(), []
+    for index in tqdm(np.flatnonzero(corpus.parsed), unit="face", disable=None):
+        with suppress(RAFSwapError):
+            people += lite.analyse({"photo": corpus.paths[index]})
+    dino = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
+    real = np.array([features(dino, person.photo.pixels, person.frame) for person in people])
+    pairs = np.random.default_rng(0).permutation(list(permutations(range(len(people)), 2)))[: args.swaps]
+
+    for name in args.models:
+        kind, folder = (GuideAlone, None) if name in ("warp", "guide") else (RAFSwap, name)
+        model, made, done = kind.from_pretrained(folder), [], []
+        sources = [Source([person], [model.encode(person.face)], model.network) for person in people]
+        for giver, taker in tqdm(pairs, unit="swap", disable=None):
+            source, target = sources[giver], people[taker]
+            with suppress(RAFSwapError):
+                pixels = warp_and_clone(people[giver], target) if name == "warp" else swapped(model, source, target)
+                made.append(features(dino, pixels, target.frame))
+                done.append((giver, taker))
+        distance = kernel_distance(np.array(made), real, np.array(done))
+        print(f"{name}: {distance:.3f}, between {len(made)} swaps and {len(real)} real faces", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Give the target the source's jaw and chin. The neck, the hair and the background beside them give way."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rafswap.arrays import Array
+from rafswap.faces.face import Face
+from rafswap.faces.filters import blur, ramp
+from rafswap.faces.mesh import OVAL, area, eye_span, mean_face
+from rafswap.faces.parts import NEIGHBOUR, Part
+from rafswap.faces.warp import centres, warp
+
+CELLS = 48  # across the crop: the motion is smooth
+REACH = 0.13  # in eye spans
+FURTHEST = 0.09
+
+
+class Reshaped(NamedTuple):
+    face: Face
+    field: Array  # 2, H, W: where each pixel is from
+    moved: Array  # 1 where a pixel has moved by enough to be seen
+
+    def under(self, raw: Array, mask: Array) -> tuple[Array, Array]:
+        """A face and its mask, with the moved jaw beneath them, as one picture and one mask."""
+        beneath = (1 - mask) * self.moved
+        return cv2.blendLinear(raw, self.face.pixels, mask + 1e-3, beneath), mask + beneath
+
+
+def free_to_move(target: Face) -> Array:
+    """0 near glasses, another face, what lies over this one, and the crop's edge."""
+    small = target.resized(2 * CELLS)
+    span, edge = eye_span(small.mesh) / 2, np.abs(np.linspace(-1, 1, CELLS, dtype=np.float32))
+    covered = small.mask(Part.OTHER) * area(small.mesh, 2 * CELLS, OVAL)
+    fixed = cv2.erode(covered, np.ones((2, 2))) + small.mask(Part.GLASSES, NEIGHBOUR)  # a sliver is the mesh's error
+    within = ramp(edge, 0.94, 0.78)
+    away = cv2.distanceTransform((fixed == 0).view(np.uint8), cv2.DIST_L2, 3)[::2, ::2] / 2
+    return ramp(away, 0.15 * span, 0.5 * span) * within * within[:, None]
+
+
+def with_jaw(target: Face, shape: Array) -> Reshaped:
+    """The target with the lower part of its outline moved to that of `shape`."""
+    size, span = len(target.pixels), eye_span(target.mesh)
+    steps = (shape - target.mesh)[OVAL, :2] * ramp(mean_face()[OVAL, 1:2], -0.4, 0)
+    steps /= np.maximum(1, np.linalg.norm(steps, axis=1, keepdims=True) / (FURTHEST * span))
+    offsets = (np.arange(CELLS)[:, None, None] + 0.5) * size / CELLS - (target.mesh[OVAL, :2] + steps)
+    across, down = np.exp(-np.square(offsets / (REACH * span)) / 2).transpose(2, 0, 1)  # each: cells, points
+    near = np.einsum("yp,xp->yx", down, across)[..., None]
+    motion = np.einsum("yp,xp,pd->yxd", down, across, steps) / (near + 1e-9) * ramp(near, 0.1, 1.3)
+    motion = (motion * free_to_move(target)[..., None]).astype(np.float32)
+
+    shifts = np.stack(cv2.split(cv2.resize(motion, (size, size))))
+    field, mesh = centres(size) - shifts, target.mesh.copy()
+    for _ in range(3):  # the motion is known where a point ends
+        x, y = mesh[:, :2].astype(int).clip(0, size - 1).T
+        mesh[:, :2] = target.mesh[:, :2] + shifts[:, y, x].T
+    moved = ramp(cv2.resize(blur(np.hypot(*motion.T).T, 0.5), (size, size)), 0.0003 * span, 0.005 * span)
+    return Reshaped(Face(warp(target.pixels, field), mesh, warp(target.parts, field, cv2.INTER_NEAREST)), field, moved)

@@ -1,0 +1,81 @@
+"""Judge a swap through the frozen reader: whether it acts as its target does, and whether it looks photographed.
+
+The critic is a projected discriminator (Sauer et al. 2021). On features that already know faces, it learns in minutes.
+"""
+
+from copy import deepcopy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from rafswap.faces.mesh import SURFACE, mean_face
+from rafswap.networks.reader import FaceReader
+from rafswap.training.losses import weighted
+from rafswap.training.recogniser import fold_norms
+
+
+class Observer(nn.Module):
+    """The reader, as a loss needs it."""
+
+    def __init__(self, reader: FaceReader) -> None:
+        super().__init__()
+        self.reader, self.size = deepcopy(reader).eval(), reader.config["size"]
+        fold_norms(self.reader)
+        self.requires_grad_(False)
+
+    def forward(self, faces: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The meshes, and the features for the critic."""
+        faces = F.interpolate(faces, self.size, mode="bilinear") if faces.shape[-1] != self.size else faces
+        faces = faces.contiguous(memory_format=torch.channels_last)
+        features = self.reader.backbone(faces)
+        fused, _ = self.reader.parser(faces, features)
+        with torch.autocast(faces.device.type, enabled=False):  # half precision would shake the mesh
+            meshes = self.reader.mesher(features[-1].float(), fused.float())[:, -1]
+        return meshes, [torch.cat([features[0], F.pixel_unshuffle(faces, 4).to(features[0].dtype)], 1), *features[1:]]
+
+
+def acting(meshes: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean distances in pose, in radians, and in expression, in eye spans. Both hold for small differences."""
+    with torch.autocast(meshes.device.type, enabled=False):
+        mean = torch.from_numpy(mean_face()).to(meshes)
+        u, _, vt = torch.linalg.svd((wanted - wanted.mean(1, True)).mT @ mean)
+        ours, theirs = (
+            (x - x.mean(1, True)) @ u @ vt / (x[:, 33] - x[:, 263]).norm(dim=-1)[:, None, None]
+            for x in (meshes, wanted)
+        )
+        change, surface = ours - theirs, mean[:SURFACE]
+        inertia = surface.square().sum() * torch.eye(3, device=mean.device) - surface.T @ surface
+        turn = torch.linalg.cross(surface[None], change[:, :SURFACE]).sum(1) @ inertia.inverse()
+        x, y, _ = (change - torch.linalg.cross(turn[:, None], theirs)).permute(2, 1, 0)
+        gaze = (x[468] + x[473]) / 2 - (x[33] + x[133] + x[362] + x[263]) / 4
+        smile = (y[13] + y[14] - y[61] - y[291]) / 2
+        expression = torch.stack([y[14] - y[13], smile, y[145] - y[159], y[374] - y[386], gaze], 1)
+        return turn.norm(dim=1).mean(), expression.norm(dim=1).mean()
+
+
+class Critic(nn.Module):
+    def __init__(self, width: int, hidden: int = 64) -> None:
+        """`width` is the reader's."""
+        super().__init__()
+        self.heads = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(channels, hidden, 1),
+                nn.LeakyReLU(0.2),
+                nn.Conv2d(hidden, hidden, 3, padding=1),
+                nn.LeakyReLU(0.2),
+                nn.Conv2d(hidden, 1, 3, padding=1),
+            )
+            for channels in (width + 48, 2 * width, 4 * width)
+        )
+
+    def forward(self, made: list[Tensor], real: list[Tensor], where: Tensor) -> tuple[Tensor, Tensor]:
+        """The network's loss and its own, which each reach only their owner's weights."""
+        fooling, judging = where.new_zeros(()), where.new_zeros(())
+        for head, ours, theirs in zip(self.heads, made, real, strict=True):
+            frozen = {name: weight.detach() for name, weight in head.named_parameters()}
+            fooling = fooling + weighted(F.softplus(-functional_call(head, frozen, ours).float()), where)
+            fake, true = head(torch.cat([ours.detach(), theirs])).float().chunk(2)
+            judging = judging + weighted(F.softplus(fake) + F.softplus(-true), where)
+        return fooling / len(made), judging / len(made)
