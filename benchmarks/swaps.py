@@ -35,7 +35,7 @@ def first_result(row: dict[str, str], root: Path) -> float:
     """The seconds that a fresh command takes to swap one pair."""
     with tempfile.TemporaryDirectory() as folder:
         pictures, began = [root / row["source"], root / row["target"]], time.perf_counter()
-        subprocess.run([sys.executable, "-m", "rafswap", "swap", *pictures, "-o", Path(folder, "a.png")], check=True)
+        subprocess.check_output([sys.executable, "-m", "rafswap", "swap", *pictures, "-o", Path(folder, "a.png")])
         return time.perf_counter() - began
 
 

@@ -23,4 +23,6 @@ def to_pixels(images: Tensor) -> Array:
 
 def planes(*images: Array) -> Tensor:
     """Stack maps (H, W) and pictures (H, W, C) into C, H, W."""
-    return torch.from_numpy(np.dstack(images)).permute(2, 0, 1).float().contiguous()
+    channels = [np.atleast_3d(image).transpose(2, 0, 1) for image in images]
+    stacked = np.empty((sum(map(len, channels)), *images[0].shape[:2]), np.float32)
+    return torch.from_numpy(np.concatenate(channels, out=stacked))

@@ -43,6 +43,16 @@ def test_without_the_skin_nothing_beyond_the_outline_changes(model, source, targ
     assert not np.asarray(model(source, target, regions=["eyes", "nose", "lips"]).mask)[beyond].any()
 
 
+def test_a_cut_outs_jaw_stays_within_its_transparency(model, source, target):
+    face = whole(model, target)
+    hull = cv2.convexHull(face.mesh[:, :2], returnPoints=False)[:, 0].tolist()
+    shown, narrow = area(face.mesh, 512, hull), widened(whole(model, source), -0.1)
+    cutout = Image.fromarray(np.dstack([face.pixels, 255 * shown.astype(np.uint8)]))
+    beyond = cv2.dilate(shown, np.ones((9, 9))) == 0
+    assert np.asarray(model(narrow, cutout).mask)[beyond].max() < 30
+    assert np.asarray(model(narrow, face.pixels).mask)[beyond].max() == 255
+
+
 def test_the_teeth_keep_their_colour(model, target, result):
     inside = [(face.pixels, area(face.mesh, 512, MOUTH)) for face in (whole(model, x) for x in (target, result.image))]
     before, after = (pixels[cv2.erode(mouth, np.ones((5, 5))) > 0].mean(0) for pixels, mouth in inside)

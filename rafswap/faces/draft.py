@@ -6,7 +6,7 @@ import numpy as np
 from rafswap.arrays import Array
 from rafswap.faces.chart import fold
 from rafswap.faces.face import Face
-from rafswap.faces.layers import LOG
+from rafswap.faces.layers import to_log
 from rafswap.faces.parts import Part
 from rafswap.faces.warp import warp
 
@@ -22,7 +22,7 @@ def spread(sums: Array) -> Array:
 
 def make_draft(face: Face, known: Array, average: Array) -> tuple[Array, Array]:
     """A face's log colours with all that is not `known` filled in, and the `average` chart folded onto its mesh."""
-    colour, size, small = LOG.take(face.pixels), len(known), (len(average) // 2,) * 2
+    colour, size, small = to_log(face.pixels), len(known), (len(average) // 2,) * 2
     folded = warp(average, fold(face.mesh, size) * len(average))
     skin = known * face.mask(Part.SKIN, Part.NOSE)  # the colour of eyes or lips says nothing of what is around them
     sums = cv2.resize(np.dstack([(colour - folded) * skin[..., None], skin]), small, interpolation=cv2.INTER_AREA)

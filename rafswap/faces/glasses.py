@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import torch
 
 from rafswap.arrays import Array
 from rafswap.faces.filters import blur
@@ -19,7 +18,8 @@ def both(mesh: Array, size: int, outline: list[int]) -> Array:
 
 def with_whole_glasses(scores: Array, mesh: Array) -> Array:
     """A parser's scores, in which glasses cover both eyes and their bridge, or nothing near the eyes."""
-    seen = torch.tensor(scores).softmax(-1)[..., Part.GLASSES].numpy()  # SciPy's takes several times as long
+    odds = np.exp(scores.clip(max=80))
+    seen = odds[..., Part.GLASSES] / (np.einsum("yxc->yx", odds) + 1e-30)  # a softmax takes several times as long
     size, span = len(scores), eye_span(mesh)
     below, lenses, scores = both(mesh, size, UNDER_EYE), both(mesh, size, LENS), scores.copy()
     if (seen * below).sum() > 0.5 * max(below.sum(), 1):

@@ -17,6 +17,7 @@ from rafswap.faces.mesh import eye_span
 from rafswap.faces.shape import swapped_shape
 from rafswap.faces.views import nearest_views
 
+BROAD = 64  # cells across a crop, which hold all of its broad light
 GREY = np.full((1, 3), 1 / 3, np.float32)
 
 
@@ -84,9 +85,9 @@ def likeness(layer: Layer, base: Layer, span: float) -> Array:
 def broad(image: Array, weight: Array, sigma: float) -> Array:
     """A blur that heeds only the pixels with weight."""
     weighted = cv2.merge([*(channel * weight for channel in cv2.split(image)), weight])
-    near = cv2.split(blur(weighted, sigma))
-    *sums, total = (plane + 0.01 * mean for plane, mean in zip(near, cv2.mean(weighted), strict=False))
-    return cv2.merge([plane / (total + 1e-8) for plane in sums])
+    small = cv2.resize(weighted, (BROAD, BROAD), interpolation=cv2.INTER_AREA)
+    near = cv2.GaussianBlur(small, (0, 0), sigma * BROAD / len(image)) + 0.01 * small.mean((0, 1))
+    return cv2.resize(near[..., :-1] / (near[..., -1:] + 1e-8), weight.shape)
 
 
 def colourfulness(colour: Array, where: Array) -> float:

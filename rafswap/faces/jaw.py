@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rafswap.arrays import Array
-from rafswap.faces.face import Face
+from rafswap.faces.face import Face, resize
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.mesh import OVAL, area, eye_span, mean_face
 from rafswap.faces.parts import NEIGHBOUR, Part
@@ -28,19 +28,21 @@ class Reshaped(NamedTuple):
         return cv2.blendLinear(raw, self.face.pixels, mask + 1e-3, beneath), mask + beneath
 
 
-def free_to_move(target: Face) -> Array:
-    """0 near glasses, another face, what lies over this one, and the crop's edge."""
+def free_to_move(target: Face, alpha: Array | None) -> Array:
+    """0 near glasses, another face, what lies over this one, transparency, and the crop's edge."""
     small = target.resized(2 * CELLS)
     span, edge = eye_span(small.mesh) / 2, np.abs(np.linspace(-1, 1, CELLS, dtype=np.float32))
     covered = small.mask(Part.OTHER) * area(small.mesh, 2 * CELLS, OVAL)
     fixed = cv2.erode(covered, np.ones((2, 2))) + small.mask(Part.GLASSES, NEIGHBOUR)  # a sliver is the mesh's error
+    if alpha is not None:
+        fixed += resize(alpha, 2 * CELLS) < 250
     within = ramp(edge, 0.94, 0.78)
     away = cv2.distanceTransform((fixed == 0).view(np.uint8), cv2.DIST_L2, 3)[::2, ::2] / 2
     return ramp(away, 0.15 * span, 0.5 * span) * within * within[:, None]
 
 
-def with_jaw(target: Face, shape: Array) -> Reshaped:
-    """The target with the lower part of its outline moved to that of `shape`."""
+def with_jaw(target: Face, shape: Array, alpha: Array | None = None) -> Reshaped:
+    """The target with the lower part of its outline moved to that of `shape`. A cut-out's `alpha` does not move."""
     size, span = len(target.pixels), eye_span(target.mesh)
     steps = (shape - target.mesh)[OVAL, :2] * ramp(mean_face()[OVAL, 1:2], -0.4, 0)
     steps /= np.maximum(1, np.linalg.norm(steps, axis=1, keepdims=True) / (FURTHEST * span))
@@ -48,7 +50,7 @@ def with_jaw(target: Face, shape: Array) -> Reshaped:
     across, down = np.exp(-np.square(offsets / (REACH * span)) / 2).transpose(2, 0, 1)  # each: cells, points
     near = np.einsum("yp,xp->yx", down, across)[..., None]
     motion = np.einsum("yp,xp,pd->yxd", down, across, steps) / (near + 1e-9) * ramp(near, 0.1, 1.3)
-    motion = (motion * free_to_move(target)[..., None]).astype(np.float32)
+    motion = (motion * free_to_move(target, alpha)[..., None]).astype(np.float32)
 
     shifts = np.stack(cv2.split(cv2.resize(motion, (size, size))))
     field, mesh = centres(size) - shifts, target.mesh.copy()

@@ -34,6 +34,10 @@ LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
 LOG = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(FLOOR))
 
 
+def to_log(pixels: Array) -> Array:
+    return cv2.LUT(pixels, LOG)
+
+
 @dataclass(frozen=True)
 class Layer:
     colour: Array  # log(colour + FLOOR), in which light is a sum
@@ -119,7 +123,7 @@ def source_layer(source: Face, field: Array, trusted: Array, shading: Array) -> 
     usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
     skin = warp(source.mask(Part.SKIN, Part.NOSE), field, cv2.INTER_LINEAR)
     return Layer(
-        LOG.take(warp(source.pixels, field)) + cv2.merge([shading] * 3), usable, skin, field / len(source.pixels)
+        to_log(warp(source.pixels, field)) + cv2.merge([shading] * 3), usable, skin, field / len(source.pixels)
     )
 
 
@@ -146,8 +150,12 @@ def warp_layers(
 
     visible = feather(target.mask(*FACE), 0.04 * span)
     support = visible * ramp(blur(own[2], 0.025 * span), 0.0, 0.05)
-    still, bent = LOG.take(target.pixels), LOG.take(warp(target.pixels, own[:2]))
+    still, bent = to_log(target.pixels), to_log(warp(target.pixels, own[:2]))
     movable = visible * warp(visible, own[:2], cv2.INTER_LINEAR)  # what covers the face stays where it is
     skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)
     places = np.where(movable > 0.5, own[:2], centres(size)) / size
-    return layers, Layer(still + movable[..., None] * (bent - still), visible * (own[2] > 0), skin, places), support
+    return (
+        layers,
+        Layer(cv2.blendLinear(bent, still, movable, 1 - movable), visible * (own[2] > 0), skin, places),
+        support,
+    )

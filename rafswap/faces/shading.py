@@ -20,4 +20,6 @@ def shadings() -> Array:
 
 def reshading(source: Array, target: Array) -> Array:
     """The chart of what the average face gains in log brightness, in going from one mesh's look to the other's."""
-    return (shadings() * np.subtract(measures(target), measures(source), dtype=np.float32)).sum(-1) * STRENGTH
+    return np.einsum(
+        "yxm,m->yx", shadings(), STRENGTH * np.subtract(measures(target), measures(source), dtype=np.float32)
+    )

@@ -39,23 +39,23 @@ def frontal(mesh: Array) -> Array:
     return align(mesh, mean_face(), 1.05 - ramp(mean_face()[:, 1], 0, 0.3))
 
 
-def measures(mesh: Array) -> Measures:
-    return measures_of(mesh.astype(np.float32).tobytes())
-
-
-@lru_cache(maxsize=16)  # a swap asks some fifteen times, about five meshes
-def measures_of(points: bytes) -> Measures:
+@lru_cache(maxsize=16)  # a swap asks some twenty times, about four meshes
+def measured(points: bytes) -> tuple[Measures, float]:
     mesh = np.frombuffer(points, np.float32).reshape(-1, 3)
-    y = frontal(mesh)[:, 1]
+    x, y, _ = frontal(mesh).T
     smile = (y[13] + y[14] - y[61] - y[291]) / 2
     turn, nod = fit(mean_face(), mesh)[1][:2, 2]
-    return Measures(y[14] - y[13], smile, y[61] - y[291], y[145] - y[159], y[374] - y[386], turn, nod)
+    aside = float(x[[468, 473]].mean() - x[[33, 133, 362, 263]].mean())
+    return Measures(y[14] - y[13], smile, y[61] - y[291], y[145] - y[159], y[374] - y[386], turn, nod), aside
+
+
+def measures(mesh: Array) -> Measures:
+    return measured(mesh.astype(np.float32).tobytes())[0]
 
 
 def gaze(mesh: Array) -> float:
     """How far the irises are to the right of the eyes' middles, in eye spans."""
-    x = frontal(mesh)[:, 0]
-    return float(x[[468, 473]].mean() - x[[33, 133, 362, 263]].mean())
+    return measured(mesh.astype(np.float32).tobytes())[1]
 
 
 def inset(points: Array) -> Array:

@@ -22,9 +22,11 @@ def render(values: Array, points: Array, size: int) -> Array:
         cv2.fillConvexPoly(owner, outlines[index], (index + 1,), shift=4)
 
     planes = np.pad(np.linalg.solve(corners, values[members]), ((1, 0), (0, 0), (0, 0)))
-    along_x, along_y, offset = planes.transpose(1, 2, 0).astype(np.float32).take(owner, axis=2)
-    steps = np.arange(size, dtype=np.float32)
-    return along_x * steps + along_y * steps[:, None] + offset
+    owners, steps = owner.astype(np.intp), np.arange(size, dtype=np.float32)
+    channels = np.ascontiguousarray(planes.T, np.float32)  # one at a time stays in the cache
+    return np.stack(
+        [x.take(owners) * steps + y.take(owners) * steps[:, None] + at.take(owners) for x, y, at in channels]
+    )
 
 
 def warp(image: Array, field: Array, interpolation: int = cv2.INTER_CUBIC) -> Array:

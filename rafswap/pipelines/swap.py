@@ -97,8 +97,9 @@ class RAFSwap(Swapper[SwapNetwork, Likeness]):
         """`lite`'s way: move the jaw, make the guide, and let the network correct it."""
         giver, (identity, completed) = source.portraits[views[0].photo], source.encoded[views[0].photo]
         wanted = partial_shape(giver.face.mesh, taker.face.mesh, strength, regions)
-        jaw, givers = with_jaw(taker.face, wanted), [portrait.face for portrait in source.portraits]
-        shape, size = within_outline(wanted, jaw.face.mesh), len(jaw.field[0])
+        size, alpha = len(taker.face.pixels), taker.photo.alpha
+        jaw = with_jaw(taker.face, wanted, None if alpha is None else taker.frame.crop(alpha, size))
+        shape, givers = within_outline(wanted, jaw.face.mesh), [portrait.face for portrait in source.portraits]
         filling = completed.mirrored() if completed and views[0].mirrored else completed
         guide = guide_from([view.of(givers) for view in views], jaw.face, shape, filling)
         check_overlap(sum(weight for _, weight in guide.shown[: len(views)]) * guide.support, giver, taker)

@@ -49,11 +49,13 @@ def swap_network(start: Path, settings: list[tuple[str, str, Any]], trained: boo
     """`start`'s network with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
     parts = []
     for name, kind in PARTS.items():
-        parts.append(hub.build_part(kind, start / name, **{key: to for part, key, to in settings if part == name}))
-        if trained:
-            shapes = {key: value.shape for key, value in parts[-1].state_dict().items()}
-            stored = hub.load_part(kind, start / name).state_dict()
-            parts[-1].load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
+        changes = {key: value for owner, key, value in settings if owner == name}
+        part = hub.load_part(kind, start / name) if trained else hub.build_part(kind, start / name, **changes)
+        if trained and changes:
+            stored, part = part.state_dict(), hub.build_part(kind, start / name, **changes)
+            shapes = {key: value.shape for key, value in part.state_dict().items()}
+            part.load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
+        parts.append(part)
     return SwapNetwork(*parts)
 
 
