@@ -10,9 +10,9 @@ from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.guide import Guide, compose, guide_from
 from rafswap.faces.jaw import with_jaw
-from rafswap.faces.layers import LOG, Layer, warp_layers
+from rafswap.faces.layers import LOG, Layer, to_log, warp_layers
 from rafswap.faces.mesh import eye_span, with_surround
-from rafswap.faces.parts import Part
+from rafswap.faces.parts import FACE, Part
 from rafswap.faces.shape import acted_shape, swapped_shape, within_outline
 from rafswap.faces.views import nearest_views
 from rafswap.faces.warp import facing, render
@@ -59,6 +59,17 @@ def relight(rng: Generator, colour: Array, normals: Array, skin: Array, amount: 
     lit = np.exp(colour + (amount * rng.uniform(0, 1) * shading)[..., None])
     shine = amount * rng.uniform(0, 0.25) * mirror * skin
     return np.log(lit + shine[..., None] * (1 + FLOOR - lit).clip(0)).astype(np.float32)
+
+
+def in_hard_light(rng: Generator, face: Face) -> Face:
+    """Deeper shadows and brighter highlights than most training portraits have, and perhaps another lamp."""
+    colour, span = to_log(face.pixels), eye_span(face.mesh)
+    colour += rng.uniform(0.15, 0.6) * (blur(colour, 0.01 * span) - blur(colour, 0.3 * span))
+    if rng.random() < 0.5:
+        shown, skin = (blur(face.mask(*parts), 0.03 * span) for parts in (FACE, [Part.SKIN, Part.NOSE]))
+        lit = relight(rng, colour.clip(LOG[0], LOG[-1]), normals_of(face), skin, 1)
+        colour += shown[..., None] * (lit - colour)
+    return replace(face, pixels=to_levels(colour))
 
 
 def spoil(rng: Generator, colour: Array, other: Layer, skin: Array, span: float) -> Array:

@@ -26,7 +26,7 @@ from rafswap.runtime import beside, channels_last
 from rafswap.training import losses
 from rafswap.training.critic import Critic, Observer, acting
 from rafswap.training.data import Corpus
-from rafswap.training.pairs import answered_pair, true_swap
+from rafswap.training.pairs import answered_pair, in_hard_light, true_swap
 from rafswap.training.parsed import ParsedFaces
 from rafswap.training.recipe import Batch, Recipe, export_half, stacked
 from rafswap.training.recogniser import Recogniser, recogniser_crop
@@ -95,6 +95,7 @@ class SwapRecipe(Recipe):
             face = self.faces.face(index := int(rng.choice(len(odds), p=odds)))
             tone = np.mean(cv2.mean(face.pixels, (face.parts == Part.SKIN).view(np.uint8))[:3])
             if 3 * rng.random() < 1 + 2 * ramp(float(tone), 150, 100):
+                face = in_hard_light(rng, face) if rng.random() < 0.3 else face
                 return face.mirrored() if rng.random() < 0.5 else face, self.identity(index)
 
     def example(self, rng: Generator, answered: bool) -> Batch:
