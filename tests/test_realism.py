@@ -15,6 +15,7 @@ from test_swap import face_of
 from rafswap.arrays import planes
 from rafswap.faces.chart import layout
 from rafswap.faces.grain import match_grain
+from rafswap.faces.layers import shadows
 from rafswap.faces.mesh import MOUTH, OVAL, area, eye_span, mean_face
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.shading import CHART, reshading
@@ -51,6 +52,17 @@ def test_a_cut_outs_jaw_stays_within_its_transparency(model, source, target):
     beyond = cv2.dilate(shown, np.ones((9, 9))) == 0
     assert np.asarray(model(narrow, cutout).mask)[beyond].max() < 30
     assert np.asarray(model(narrow, face.pixels).mask)[beyond].max() == 255
+
+
+def test_the_shadow_of_a_fringe_stays_behind_and_a_dark_cheek_does_not(model, source):
+    face = face_of(model, source)
+    pixels, parts, spots = face.pixels.copy(), face.parts.copy(), face.mesh[[151, 205], :2].astype(int)
+    parts[: spots[0, 1] - 8] = Part.HAIR
+    for spot in spots.tolist():
+        cv2.circle(pixels, spot, 12, (70, 45, 35), -1)
+    assert shadows(replace(face, pixels=pixels, parts=parts))[spots[:, 1], spots[:, 0]] == pytest.approx(
+        [1, 0], abs=0.1
+    )
 
 
 def test_the_teeth_keep_their_colour(model, target, result):

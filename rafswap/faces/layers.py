@@ -113,11 +113,23 @@ def eyes_to_keep(source: Array, target: Array) -> float:
     return float(max(ramp(abs(gaze(source)) + abs(gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
 
 
+def shadows(source: Face) -> Array:
+    """1 on skin that is dark beside hair or a hand. On the target, such a shadow would look like a bruise."""
+    size = len(source.pixels)
+    small = Face(source.pixels[::4, ::4], source.mesh / 4, source.parts[::4, ::4])
+    span, grey = eye_span(small.mesh), to_log(cv2.cvtColor(small.pixels, cv2.COLOR_RGB2GRAY))
+    covers = np.maximum(small.mask(Part.HAIR), (1 - small.mask(*FACE)) * area(small.mesh, len(grey), OVAL))
+    near = ramp(blur(covers, 0.08 * span), 0.01, 0.1)
+    lit = small.mask(Part.SKIN) * (1 - near) + 1e-4
+    darker = blur(grey * lit, 0.15 * span) / blur(lit, 0.15 * span) - blur(grey, 0.02 * span)
+    return cv2.resize(near * ramp(darker, 0.1, 0.3), (size, size))
+
+
 def source_layer(source: Face, field: Array, trusted: Array, shading: Array) -> Layer:
     span = eye_span(source.mesh)
     bare = source.mask(*FACE)
-    features = ramp(blur(source.mask(*REGIONS), 0.04 * span), 0, 0.3)
-    unshaded = ramp(blur(bare, 0.03 * span), 0.65, 0.97)  # hair casts shadows
+    features = ramp(blur(source.mask(*REGIONS), 0.03 * span), 0.02, 0.35)
+    unshaded = ramp(blur(bare, 0.03 * span), 0.65, 0.97) * (1 - shadows(source))
     clear = np.maximum(feather(bare, 0.05 * span) * features, unshaded)
     clear *= ramp(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)
     usable = trusted.clip(0, 1) * warp(clear, field, cv2.INTER_LINEAR)
