@@ -24,5 +24,5 @@ def to_pixels(images: Tensor) -> Array:
 def planes(*images: Array) -> Tensor:
     """Stack maps (H, W) and pictures (H, W, C) into C, H, W."""
     channels = [np.atleast_3d(image).transpose(2, 0, 1) for image in images]
-    stacked = np.empty((sum(map(len, channels)), *images[0].shape[:2]), np.float32)
+    stacked = np.empty((sum(map(len, channels)), *channels[0].shape[1:]), np.float32)
     return torch.from_numpy(np.concatenate(channels, out=stacked))

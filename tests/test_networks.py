@@ -78,7 +78,7 @@ def test_styled_conv_equals_modulating_the_weight():
 )
 def test_each_part_of_the_bundled_network_affects_the_result(model, source, target, part):
     giver, taker = model.analyse({"source": source, "target": target})
-    guide = make_guide(giver.face, taker.face)
+    guide = make_guide(giver.face, taker.face, taker.face.mesh)
     raw, mask, _ = model.generate(model.encode(giver.face).identity, taker.face, guide)
     with model.network.get_submodule(part).register_forward_hook(lambda _, __, output: 0 * output):
         other_raw, other_mask, _ = model.generate(model.encode(giver.face).identity, taker.face, guide)

@@ -46,7 +46,7 @@ def test_without_the_skin_nothing_beyond_the_outline_changes(model, source, targ
 
 def test_a_cut_outs_jaw_stays_within_its_transparency(model, source, target):
     face = whole(model, target)
-    hull = cv2.convexHull(face.mesh[:, :2], returnPoints=False)[:, 0].tolist()
+    hull = cv2.convexHull(face.mesh[:, :2].astype(np.float32), returnPoints=False)[:, 0].tolist()
     shown, narrow = area(face.mesh, 512, hull), widened(whole(model, source), -0.1)
     cutout = Image.fromarray(np.dstack([face.pixels, 255 * shown.astype(np.uint8)]))
     beyond = cv2.dilate(shown, np.ones((9, 9))) == 0

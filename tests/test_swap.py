@@ -53,9 +53,10 @@ def test_a_fringe_and_the_brows_that_it_cuts_stay_behind(model, source, target):
     brows = round(face.mesh[[52, 282], 1].mean())
     parts = face.parts.copy()
     parts[: brows - 3] = Part.HAIR
-    x, y = swapped_shape(face.mesh, other.mesh)[[52, 65, 282, 295, 151], :2].astype(int).T
-    assert make_guide(face, other).share[y, x].min() > 0.9
-    assert make_guide(replace(face, parts=parts), other).share[y, x].max() < 0.1
+    shape = swapped_shape(face.mesh, other.mesh)
+    x, y = shape[[52, 65, 282, 295, 151], :2].astype(int).T
+    assert make_guide(face, other, shape).share[y, x].min() > 0.9
+    assert make_guide(replace(face, parts=parts), other, shape).share[y, x].max() < 0.1
 
 
 def test_paths_images_and_arrays_give_one_result(model, source, target, result):

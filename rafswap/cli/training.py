@@ -42,9 +42,9 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     for name, about, length, batch in (
         ("detector", "the face detector", 3000, 16),
         ("reader", "the face mesh and the parser", 5200, 16),
-        ("swap", "lite's swap network", 3700, 8),
+        ("swap", "lite's swap network", 12_300, 8),
         ("makeup", "the makeup network", 5600, 4),
-        ("segmenter", "Gs, which finds what covers a face", 5600, 16),
+        ("segmenter", "Gs, which finds what covers a face", 9100, 16),
         ("reenactor", "FSGAN's Gr", 1500, 8),
         ("completer", "Gc, which fills in what a face hides", 4700, 8),
         ("blender", "FSGAN's Gb", 2000, 8),

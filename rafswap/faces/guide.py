@@ -14,7 +14,6 @@ from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, ramp
 from rafswap.faces.layers import Layer, warp_layers
 from rafswap.faces.mesh import eye_span
-from rafswap.faces.shape import swapped_shape
 from rafswap.faces.views import nearest_views
 
 BROAD = 64  # cells across a crop, which hold all of its broad light
@@ -33,10 +32,9 @@ class Guide:
     places: Array  # the base's
 
 
-def make_guide(source: Face, target: Face) -> Guide:
+def make_guide(source: Face, target: Face, shape: Array) -> Guide:
     """The guide for two square crops, at the target's size."""
-    views = [view.of([source]) for view in nearest_views([source], target)]
-    return guide_from(views, target, swapped_shape(source.mesh, target.mesh))
+    return guide_from([view.of([source]) for view in nearest_views([source], target)], target, shape)
 
 
 def guide_from(views: Sequence[Face], target: Face, shape: Array, completed: Face | None = None) -> Guide:

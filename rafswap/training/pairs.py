@@ -8,7 +8,7 @@ from numpy.random import Generator
 from rafswap.arrays import Array
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.guide import Guide, compose, guide_from
+from rafswap.faces.guide import Guide, compose, make_guide
 from rafswap.faces.jaw import with_jaw
 from rafswap.faces.layers import LOG, Layer, to_log, warp_layers
 from rafswap.faces.mesh import eye_span, with_surround
@@ -31,9 +31,9 @@ class Pair:
 
 def true_swap(source: Face, target: Face) -> Pair:
     wanted = acted_shape(source.mesh, target.mesh)
-    jawed, views = with_jaw(target, wanted).face, [view.of([source]) for view in nearest_views([source], target)]
+    jawed = with_jaw(target, wanted).face
     shape = within_outline(wanted, jawed.mesh)
-    return Pair(source, jawed, guide_from(views, jawed, shape), target.pixels, shape)
+    return Pair(source, jawed, make_guide(source, jawed, shape), target.pixels, shape)
 
 
 def to_levels(colour: Array) -> Array:
