@@ -21,7 +21,7 @@ from rafswap.faces.parts import FACE, Part
 from rafswap.faces.shading import CHART, reshading
 from rafswap.faces.shape import expressions
 from rafswap.faces.warp import centres, warp
-from rafswap.networks.retouch import MAPS, flow_from
+from rafswap.networks.retouch import MAPS, flow_from, retouch
 from rafswap.training.critic import Critic, acting
 from rafswap.training.swap import follow
 
@@ -107,6 +107,13 @@ def test_training_follows_a_flow_as_a_swap_does(target):
     assert (follow(planes(pixels)[None], flow)[0] - planes(moved)).abs().mean() < 0.1 < change(moved, pixels).mean()
     assert 96 * (flow * (1 - support)).abs().max() < 1 < 96 * flow.abs().max()  # a cover is not dragged into the face
     assert not flow_from(torch.randn(1, MAPS, 32, 32), support).any()
+
+
+def test_the_network_cannot_tint_the_faces_rim():
+    grey, support, maps = torch.full((1, 3, 96, 96), -1.0), torch.zeros(1, 1, 96, 96), torch.zeros(1, MAPS, 64, 64)
+    support[..., 16:80, 16:80], maps[:, 2] = 1, 1
+    red, _, blue = retouch(grey, grey, support, maps)[0, :, 48]
+    assert (blue - red)[18] < 0.15 * (blue - red)[48]
 
 
 def test_acting_measures_a_nod_and_an_opened_mouth():

@@ -46,12 +46,12 @@ def guide_from(views: Sequence[Face], target: Face, shape: Array, completed: Fac
 
 
 def textured(layer: Layer, base: Layer, span: float) -> Layer:
-    """Gc paints shapes and colours, but no pores or single hairs. Those are borrowed from the base.
+    """Gc paints shapes and colours, but no pores or single hairs. Those are borrowed from the base's brightness.
 
     All that Gc made up counts as skin, so an eye that showed behind a lens keeps its own detail.
     """
-    change = layer.colour - base.colour
-    return replace(layer, colour=layer.colour - layer.skin[..., None] * (change - blur(change, 0.014 * span)))
+    change = cv2.transform(layer.colour - base.colour, GREY)
+    return replace(layer, colour=layer.colour - (layer.skin * (change - blur(change, 0.014 * span)))[..., None])
 
 
 def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Guide:

@@ -26,13 +26,15 @@ def smooth(images: Tensor, cells: int) -> Tensor:
     return enlarge(shrink(images, cells), images.shape[-1])
 
 
-def retouch(face: Tensor, base: Tensor, maps: Tensor) -> Tensor:
+def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor:
     """The finished face in [-1, 1]. With all maps at zero it is the guide's.
 
     A face's fine band is what 64 cells cannot hold, and its middle band what 12 cannot. All but the two products
     with the faces themselves is worked out on those 64 cells.
     """
     colour, gains = enlarge(maps[:, :MAPS], 64).split([3, 4], 1)
+    inland = enlarge(shrink(support, 8), 64) ** 6  # at the rim, a recogniser would have the background's hue painted in
+    colour = torch.lerp(colour.mean(1, True), colour, inland)
     fine, middle = gains[:, :, None].tanh().chunk(2, 1)  # B, face and base, 1, 64, 64
     coarse = torch.cat([shrink(face, 64), shrink(base, 64)], 1)
     coarse, broad = (x.unflatten(1, (2, 3)) for x in (coarse, smooth(coarse, 12)))

@@ -69,7 +69,7 @@ class SwapNetwork(nn.Module):
         if guide is None:
             return SwapOutput(styles, image, mask, image)
         maps, (face, base, _, support) = 0.25 * image, guide.split([3, 3, 1, 1], 1)
-        return SwapOutput(styles, retouch(face, base, maps), enlarge(mask, guide.shape[-1]) * support, maps)
+        return SwapOutput(styles, retouch(face, base, support, maps), enlarge(mask, guide.shape[-1]) * support, maps)
 
     def see(self, guide: Tensor) -> Tensor:
         """The guide at the generator's size and scale."""
