@@ -11,7 +11,7 @@ from rafswap.errors import ModelError
 PACKAGE = Path(__file__).parents[1]
 TOP = ["README.md", "app.py", "packages.txt", "requirements.txt"]
 MODULES = ["__init__", "arrays", "credentials", "errors", "hub", "marking", "photos", "runtime", "safety"]
-FOLDERS = ["demo/*.py", "faces/*.py", "faces/*.txt", "networks/*.py", "pipelines/*.py"]
+FOLDERS = ["demo/*.py", "faces/*.npy", "faces/*.py", "faces/*.txt", "networks/*.py", "pipelines/*.py"]
 
 
 def space_files() -> dict[str, Path]:
