@@ -30,7 +30,7 @@ SIZE = 256
 
 def parses(model: FSGAN, portrait: Face) -> dict[str, Face]:
     frame = face_frame(portrait.mesh)
-    face = cut_out(portrait.pixels, frame, portrait.mesh, look(model.reader, portrait.pixels, frame, True)[1], SIZE)
+    face = cut_out(portrait.pixels, frame, portrait.mesh, look(model.reader, portrait.pixels, frame)[1], SIZE)
     chances = segment(model.helpers["segmenter"], face.pixels)
     return {"parser": face, "parser and Gs": with_cover(face, chances, reach(portrait.pixels, frame, SIZE))}
 

@@ -43,7 +43,7 @@ def parse_photo(model: RAFSwap, pixels: Array) -> Array:
     """Parts for a whole photo: the close look's, and around it the wide look's."""
     parts, mesh = np.zeros(pixels.shape[:2], np.uint8), found_mesh(model, pixels)
     for frame in [] if mesh is None else [head_frame(five_points(mesh)), face_frame(mesh)]:
-        seen = parts_at(look(model.reader, pixels, frame, twice=True)[1], 512) + 1
+        seen = parts_at(look(model.reader, pixels, frame)[1], 512) + 1
         placed = resample(seen, np.linalg.inv(frame.matrix(512)), parts.shape, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
         parts = np.where(placed > 0, placed - 1, parts)
     return parts

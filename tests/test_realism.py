@@ -15,11 +15,12 @@ from test_swap import face_of
 from rafswap.arrays import planes
 from rafswap.faces.chart import layout
 from rafswap.faces.grain import match_grain
-from rafswap.faces.layers import shadows
-from rafswap.faces.mesh import MOUTH, OVAL, area, eye_span, mean_face
+from rafswap.faces.guide import make_guide
+from rafswap.faces.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, area, eye_span, mean_face
 from rafswap.faces.parts import FACE, Part
 from rafswap.faces.shading import CHART, reshading
-from rafswap.faces.shape import expressions
+from rafswap.faces.shape import expressions, swapped_shape
+from rafswap.faces.usable import shadows
 from rafswap.faces.warp import centres, warp
 from rafswap.networks.retouch import MAPS, flow_from, retouch
 from rafswap.training.critic import Critic, acting
@@ -69,6 +70,17 @@ def test_the_teeth_keep_their_colour(model, target, result):
     inside = [(face.pixels, area(face.mesh, 512, MOUTH)) for face in (whole(model, x) for x in (target, result.image))]
     before, after = (pixels[cv2.erode(mouth, np.ones((5, 5))) > 0].mean(0) for pixels, mouth in inside)
     assert np.ptp(after - before) < 8
+
+
+def test_eyes_are_not_paled_with_the_skin(model, source, target):
+    face, other = face_of(model, source), face_of(model, target)
+    eyes = cv2.dilate(face.mask(Part.EYES), np.ones((3, 3)))[..., None]
+    dark = replace(face, pixels=(face.pixels * (eyes + (1 - eyes) * [0.5, 0.4, 0.35])).astype(np.uint8))
+    shape = swapped_shape(face.mesh, other.mesh)
+    inside = cv2.erode(area(shape, len(other.pixels), LEFT_EYE, RIGHT_EYE), np.ones((3, 3))) > 0
+    guides = [make_guide(one, other, shape) for one in (face, dark)]
+    assert guides[1].share[inside].mean() > 0.8
+    assert np.abs((guides[1].face - guides[0].face)[inside].mean(0)).max() < 0.2  # the skin gains about 0.7
 
 
 def test_a_smile_darkens_its_folds_and_a_straight_face_takes_them_out():

@@ -33,8 +33,8 @@ class Frame:
     def matrix(self, size: int) -> Array:
         """The 3×3 transform from the photo to a crop `size` pixels wide."""
         x, y = self.axis * 2 * size / self.side**2
-        linear = np.array([[x, y], [-y, x]])
-        return np.vstack([np.c_[linear, size / 2 - linear @ self.centre], [0, 0, 1]])
+        across, down = size / 2 - np.array([[x, y], [-y, x]]) @ self.centre
+        return np.array([[x, y, across], [-y, x, down], [0, 0, 1]])
 
     def to_crop(self, points: Array, size: int) -> Array:
         return transform(points, self.matrix(size))

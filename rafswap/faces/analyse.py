@@ -44,16 +44,14 @@ class Reading:
 
 
 @torch.inference_mode()
-def look(reader: FaceReader, pixels: Array, frame: Frame, twice: bool = False) -> tuple[Array, Array]:
-    """The mesh in the photo, and each part's score in the frame. `twice` averages with the mirror image's."""
+def look(reader: FaceReader, pixels: Array, frame: Frame, mirrored: bool = False) -> tuple[Array, Array]:
+    """The mesh in the photo, and each part's score in the frame. Read from the mirror image, they have other errors."""
     size = reader.config["size"]
     crop = frame.crop(pixels, size)
-    crops = to_tensor(np.stack([crop, crop[:, ::-1]] if twice else [crop]))
-    stages, scores = reader(beside(reader, crops))
-    meshes = (stages[:, -1].float().cpu().numpy() + np.array([1, 1, 0])) * size / 2
-    mesh, score = meshes[0], scores[0]
-    if twice:
-        mesh, score = (mesh + mirror(meshes[1], size)) / 2, (score + scores[1].flip(-1)) / 2
+    stages, scores = reader(beside(reader, to_tensor(crop[None, :, ::-1] if mirrored else crop[None])))
+    mesh, score = (stages[0, -1].float().cpu().numpy() + np.array([1, 1, 0])) * size / 2, scores[0]
+    if mirrored:
+        mesh, score = mirror(mesh, size), score.flip(-1)
     return frame.to_photo(mesh, size), score.float().permute(1, 2, 0).contiguous().cpu().numpy()
 
 
@@ -100,18 +98,21 @@ def agreement(mesh: Array, parts: Array) -> float:
 
 
 def settle(reader: FaceReader, pixels: Array, head: Frame) -> Reading:
-    """Look at the head, then closely at the face until the mesh stays put. One close look is usually enough."""
-    mesh, _ = look(reader, pixels, head)
+    """Look at the head, then closely at the face until the mesh stays put. One close look is usually enough.
+
+    Every second look is in a mirror, and the last two are averaged if they agree.
+    """
+    mesh, _ = look(reader, pixels, head, mirrored=True)
     looks = 0
     while looks < 4:
         looks += 1
         frame, before = face_frame(mesh), mesh
-        mesh, scores = look(reader, pixels, frame, twice=True)
+        mesh, scores = look(reader, pixels, frame, mirrored=looks % 2 == 0)
         agreed = agreement(frame.to_crop(mesh, len(scores)), scores.argmax(-1))
         still = np.linalg.norm((mesh - before)[:, :2], axis=1).mean() < 0.01 * frame.side
         if still or agreed < HOPELESS:
             break
-    return Reading(frame, mesh, scores, agreed, looks == 1 and still)
+    return Reading(frame, 0.7 * mesh + 0.3 * before if still else mesh, scores, agreed, looks == 1 and still)
 
 
 def read_face(reader: FaceReader, pixels: Array, head: Frame) -> Reading | None:

@@ -7,6 +7,7 @@ import cv2
 
 from rafswap.arrays import Array
 from rafswap.faces.align import Frame
+from rafswap.faces.filters import scaled
 from rafswap.faces.mesh import mirror
 from rafswap.faces.parts import mask_of
 from rafswap.photos import Photo
@@ -43,4 +44,6 @@ class Portrait(NamedTuple):
 
 
 def resize(square: Array, size: int) -> Array:
-    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if size < len(square) else cv2.INTER_CUBIC)
+    if size < len(square):
+        return scaled(square, (size, size))
+    return cv2.resize(square, (size, size), interpolation=cv2.INTER_CUBIC)

@@ -11,12 +11,11 @@ import numpy as np
 
 from rafswap.arrays import Array
 from rafswap.faces.face import Face
-from rafswap.faces.filters import blur, ramp
-from rafswap.faces.layers import Layer, warp_layers
+from rafswap.faces.filters import blur, broad, ramp
+from rafswap.faces.layers import Ground, Layer, warp_layers
 from rafswap.faces.mesh import eye_span
 from rafswap.faces.views import nearest_views
 
-BROAD = 64  # cells across a crop, which hold all of its broad light
 GREY = np.full((1, 3), 1 / 3, np.float32)
 
 
@@ -30,6 +29,7 @@ class Guide:
     support: Array  # the most that the mask may be
     shown: list[tuple[Array, Array]]  # the `places` of each layer, and how much of `face` it is
     places: Array  # the base's
+    chart: Array  # each pixel's place on it
 
 
 def make_guide(source: Face, target: Face, shape: Array) -> Guide:
@@ -39,10 +39,10 @@ def make_guide(source: Face, target: Face, shape: Array) -> Guide:
 
 def guide_from(views: Sequence[Face], target: Face, shape: Array, completed: Face | None = None) -> Guide:
     """`completed` is the first view with its hidden parts made up. It shows where no view does."""
-    (layers, base, support), span = warp_layers(views, target, shape, completed), eye_span(target.mesh)
+    (layers, ground), span = warp_layers(views, target, shape, completed), eye_span(target.mesh)
     if completed:
-        layers[-1] = textured(layers[-1], base, span)
-    return compose(layers, base, support, span)
+        layers[-1] = textured(layers[-1], ground.base, span)
+    return compose(layers, ground, span)
 
 
 def textured(layer: Layer, base: Layer, span: float) -> Layer:
@@ -54,38 +54,46 @@ def textured(layer: Layer, base: Layer, span: float) -> Layer:
     return replace(layer, colour=layer.colour - (layer.skin * (change - blur(change, 0.014 * span)))[..., None])
 
 
-def compose(layers: list[Layer], base: Layer, support: Array, span: float) -> Guide:
+def compose(layers: list[Layer], ground: Ground, span: float) -> Guide:
     """Lay the layers on the base. Each shows only as far as it is more usable than those before it."""
+    base, support, eyes, chart = ground
     face, share, shown = base.colour.copy(), np.zeros_like(support), []
     for layer in layers:
         weight = np.maximum(layer.usable - share, 0)
         face += cv2.merge([weight] * 3) * likeness(layer, base, span)
         share += weight
         shown.append((layer.places, weight))
-    return Guide(face, base.colour, share, support, shown, base.places)
+    face += cv2.merge([eyes * share * change for change in eye_change(face, layers[0], base, eyes)])
+    return Guide(face, base.colour, share, support, shown, base.places, chart)
+
+
+def eye_change(face: Array, source: Layer, base: Layer, eyes: Array) -> Array:
+    """What the eyes' colour needs, as they are not tanned or paled with the skin.
+
+    Of the relit eyes, the source's and the target's, the middle one is trusted in each channel.
+    """
+    where = (eyes * source.usable * base.usable > 0.5).view(np.uint8)
+    relit, *others = (cv2.mean(colour, where)[:3] for colour in (face, source.colour, base.colour))
+    return np.subtract(np.median([relit, *others], 0), relit, dtype=np.float32)
 
 
 def likeness(layer: Layer, base: Layer, span: float) -> Array:
     """What turns the base into the layer, less the broad differences, which are light and skin tone."""
     shared, skin = layer.usable * base.usable, layer.skin * base.skin
-    has, wants = (np.mean(cv2.mean(one.colour, (shared * skin > 0.5).view(np.uint8))[:3]) for one in (layer, base))
-    change = layer.colour * np.float32(np.exp(0.4 * (has - wants))) - base.colour  # dark skin shines more
-    brightness = cv2.transform(change, GREY)
-    hue = change - cv2.merge([brightness] * 3)
-    vivid, wanted = (colourfulness(colour, shared > 0.5) for colour in (layer.colour, base.colour))
+    ours, theirs = (cv2.transform(one.colour, GREY) for one in (layer, base))
+    has, wants = (cv2.mean(grey, (shared * skin > 0.5).view(np.uint8))[0] for grey in (ours, theirs))
+    contrast, lift = np.float32(np.exp(0.4 * (has - wants))), max(wants - has, 0)  # dark skin shines more
+    extremes = np.maximum(ours - has, has - 0.25 - ours).clip(0)  # black hair stays black, and highlights lack room
+    brightness = contrast * ours - theirs - 0.45 * lift * extremes
+
+    change = contrast * layer.colour - base.colour
+    hue = cv2.transform(change, np.eye(3, dtype=np.float32) - GREY)
+    vivid, wanted = (colourfulness(one.colour[::2, ::2], shared[::2, ::2] > 0.5) for one in (layer, base))
     hue *= np.float32(ramp(abs(np.log(vivid / wanted)), 1.6, 1.0))  # 0 if one photo is grey or toned
 
     # Shading tells who it is, but the skin's hue hardly does, and looks blotchy in other light.
     brightness -= broad(brightness, shared * (0.15 + skin), 0.16 * span)
     return hue - broad(hue, shared * (0.02 + skin), 0.06 * span) + cv2.merge([brightness] * 3)
-
-
-def broad(image: Array, weight: Array, sigma: float) -> Array:
-    """A blur that heeds only the pixels with weight."""
-    weighted = cv2.merge([*(channel * weight for channel in cv2.split(image)), weight])
-    small = cv2.resize(weighted, (BROAD, BROAD), interpolation=cv2.INTER_AREA)
-    near = cv2.GaussianBlur(small, (0, 0), sigma * BROAD / len(image)) + 0.01 * small.mean((0, 1))
-    return cv2.resize(near[..., :-1] / (near[..., -1:] + 1e-8), weight.shape)
 
 
 def colourfulness(colour: Array, where: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from rafswap.arrays import Array
 from rafswap.faces.face import Face
 from rafswap.faces.filters import blur, ramp
-from rafswap.faces.layers import inland, lookup, stretch
+from rafswap.faces.layers import lookup
 from rafswap.faces.mesh import (
     BROWS,
     IRISES,
@@ -25,6 +25,7 @@ from rafswap.faces.mesh import (
 from rafswap.faces.parts import FACE
 from rafswap.faces.regions import NOSE
 from rafswap.faces.shape import inset
+from rafswap.faces.usable import inland, stretch
 from rafswap.faces.warp import render, warp
 
 OUTLINES = [[OVAL], BROWS, [LEFT_EYE, RIGHT_EYE], IRISES, [NOSE], [LIPS], [MOUTH]]  # one heatmap each

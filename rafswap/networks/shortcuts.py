@@ -23,7 +23,8 @@ def may_shortcut(*tensors: Tensor) -> bool:
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
     """A 3×3 convolution with a padding of 1."""
     tiled, small = stride == 1 and x.shape[3] % 16 == 0, x.shape[3] <= 16 * stride
-    if not (may_shortcut(x, weight) and len(weight) >= WIDE and (tiled or small)):
+    wide = len(weight) >= (WIDE if x.shape[3] > 16 else 2 * WIDE)
+    if not (may_shortcut(x, weight) and wide and (tiled or small)):
         return F.conv2d(x, weight, bias, stride, 1)
     output = winograd(x, weight) if tiled else by_patches(x, weight, stride)
     return output if bias is None else output.add_(bias[:, None, None])

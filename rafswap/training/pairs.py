@@ -1,4 +1,4 @@
-"""Training pairs for `lite`. A true swap has no right answer, so most pairs are made backwards from one."""
+"""Training pairs for `lite`. A true swap has no right answer, so some pairs are made backwards from one."""
 
 from dataclasses import dataclass, replace
 
@@ -95,10 +95,11 @@ def spoil(rng: Generator, colour: Array, other: Layer, skin: Array, span: float)
 def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
     """The target is `other` swapped onto `face`, the source is `face` spoiled, and the answer is `face`."""
     span = eye_span(face.mesh)
-    (stranger,), own, support = warp_layers([nearest_views([other], face)[0].of([other])], face, face.mesh)
+    (stranger,), ground = warp_layers([nearest_views([other], face)[0].of([other])], face, face.mesh)
+    own, support = ground.base, ground.support
     normals, skin = normals_of(face), blur(face.mask(Part.SKIN, Part.NOSE), 0.02 * span) * support
 
-    impostor = compose([stranger], own, support, span).face - own.colour
+    impostor = compose([stranger], ground, span).face - own.colour
     lit = relight(rng, own.colour, normals, skin, rng.uniform(0, 1) * (rng.random() < 0.6))
     answer = own.colour + support[..., None] * (lit - own.colour)
     # Some of the answer's shading shows through, as real light falls alike on any face.
@@ -107,7 +108,7 @@ def answered_pair(rng: Generator, face: Face, other: Face) -> Pair:
 
     spoiled = spoil(rng, relight(rng, own.colour, normals, skin, rng.uniform(0, 1)), stranger, skin, span)
     layer = replace(own, colour=spoiled, usable=stranger.usable * own.usable)
-    guide = compose([layer], replace(own, colour=target), support, span)
+    guide = compose([layer], ground._replace(base=replace(own, colour=target)), span)
     source = replace(face, pixels=to_levels(spoiled))
     # As in a true swap, the target's features lie elsewhere, so a mask that lets them through shows them doubled.
     still = replace(face, pixels=to_levels(target))

@@ -6,7 +6,7 @@ import numpy as np
 from rafswap.arrays import Array
 from rafswap.faces.align import face_frame
 from rafswap.faces.chart import layout, unfold, zones
-from rafswap.faces.filters import blur, ramp
+from rafswap.faces.filters import blur, broad, ramp
 from rafswap.faces.mesh import MOUTH, OVAL, align, area, eye_span, mirror_order
 from rafswap.faces.shading import CHART
 from rafswap.faces.shape import Measures, frontal, measures
@@ -50,6 +50,5 @@ def expression_shadings(corpus: Corpus) -> Array:
         meshes += [face.mesh, face.mirrored().mesh]
     shadings = following(np.array(charts), np.array(meshes)).reshape(CHART, CHART, -1).astype(np.float32)
     inside = cv2.erode(area(CHART * layout(), CHART, OVAL) - area(CHART * layout(), CHART, MOUTH), np.ones((3, 3)))
-    skin = (blur(inside, 0.7) * ramp(zones(CHART).from_eye, 0.01, 0.06))[..., None]
-    broad = cv2.GaussianBlur(shadings * skin, (0, 0), CHART / 8) / (blur(skin[..., 0], CHART / 8)[..., None] + 1e-3)
-    return ((shadings - broad) * skin * SHADING).astype(np.float16)
+    skin = blur(inside, 0.7) * ramp(zones(CHART).from_eye, 0.01, 0.06)
+    return ((shadings - broad(shadings, skin, CHART / 8)) * skin[..., None] * SHADING).astype(np.float16)
