@@ -128,6 +128,7 @@ def swap_figures(result: Face, source: Face, target: Face) -> Figures:
         "pose": np.degrees(np.arccos(turn)),
         "expression": np.linalg.norm(result.expression - target.expression),
         "light": np.linalg.norm(shading, axis=2)[target.area(OVAL)].mean(),
+        "kept": untouched(result, target, target.area(OVAL)),
     }
 
 
@@ -171,6 +172,15 @@ def report(title: str, scores: list[Figures]) -> None:
     print(title, *means)
 
 
+def report_lead(scores: dict[str, Figures], others: dict[str, Figures]) -> None:
+    """Each figure's mean difference over the pairs that both have, with its standard error."""
+    both = [name for name in scores if name in others]
+    for figure in dict.fromkeys(figure for name in both for figure in scores[name]):
+        leads = np.array([scores[name][figure] - others[name][figure] for name in both if figure in scores[name]])
+        leads = leads[np.isfinite(leads)]
+        print(f"  {figure}: {leads.mean():+.3f} ± {leads.std() / np.sqrt(len(leads)):.3f}")
+
+
 def sheet(rows: list[Row], results: Path, root: Path, judges: Judges) -> np.ndarray:
     """Source, target and result of up to twelve pairs, two pairs to a line."""
 
@@ -193,9 +203,11 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("--judges", type=Path, required=True, help="yunet.onnx, sface.onnx, canonical_face_model.obj")
     parser.add_argument("--sheets", type=Path, help="a folder for each set's first twelve, and its least alike")
+    parser.add_argument("--against", type=Path, nargs="+", default=[], help="other results, to compare pair by pair")
     args = parser.parse_args()
     root, judges, sets = args.pairs.parent, Judges(args.judges), defaultdict(list)
     tones: dict[tuple[str, str], list[Figures]] = defaultdict(list)
+    swaps: dict[Path, dict[str, Figures]] = defaultdict(dict)
     with args.pairs.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
             sets[row["set"]].append(row)
@@ -205,6 +217,8 @@ def main() -> None:
             continue
         scores = score(rows, args.results, root, judges)
         report(f"{name:8} pairs={len(rows)} failed={len(rows) - len(scores)}", list(scores.values()))
+        for folder in (args.results, *args.against) if name != "makeup" else ():
+            swaps[folder] |= scores if folder == args.results else score(rows, folder, root, judges)
         rows = [row for row in rows if row["name"] in scores]
         for role in ("source", "target") if name in ("studio", "wild", "turned") else ():
             # The sets differ in difficulty, so each gives a third of its pairs to each third.
@@ -218,6 +232,9 @@ def main() -> None:
                 cv2.imwrite(str(args.sheets / f"{name}{suffix}.png"), sheet(shown, args.results, root, judges))
     for (role, third), pairs in tones.items():
         report(f"{role}, {third} third: pairs={len(pairs)}", pairs)
+    for folder in args.against:
+        print(f"All swaps, less those in {folder}:")
+        report_lead(swaps[args.results], swaps[folder])
 
 
 if __name__ == "__main__":
