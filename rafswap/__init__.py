@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "FSGAN",
     "DetectedFace",

@@ -109,6 +109,23 @@ def tiny_network():
     )
 
 
+@pytest.fixture
+def tiny_recogniser():
+    torch.manual_seed(0)
+    return HierarchicalEncoder(size=64, widths=(8, 8, 8), depths=(1, 1, 1), strides=(4, 1, 2, 2), identity=128)
+
+
+@pytest.fixture
+def tiny_sketcher(tiny_recogniser):
+    """As `lite` is built. `tiny_network` is as a model without a recogniser is."""
+    return SwapNetwork(
+        tiny_recogniser,
+        Fusion(channels=(8, 8, 128), sizes=(16, 8, 4), width=8, heads=2, hidden=8, sketch=True),
+        Generator(start=4, widths=(8, 8, 8, 8), style=8, flow=True),
+        MaskPredictor(channels=(8, 8, 8), bottleneck=2),
+    )
+
+
 def tiny_paper(use_fmp=True, **changes):
     """The paper's configuration at 64 px and 32 channels, with a 128 px generator."""
     torch.manual_seed(0)

@@ -11,28 +11,33 @@ from rafswap.networks.stylegan2 import StyledConv, act
 def random_inputs(batch):
     torch.manual_seed(1)
     faces, regions = torch.rand(2, batch, 3, 64, 64) * 2 - 1, (torch.rand(2, batch, 4, 64, 64) > 0.7).float()
-    return [*faces, *regions, torch.cat([-torch.rand(batch, 6, 96, 96), torch.rand(batch, 2, 96, 96)], 1)]
+    return [*faces, *regions, torch.cat([-torch.rand(batch, 6, 96, 96), torch.rand(batch, 4, 96, 96)], 1)]
+
+
+@pytest.fixture(params=["tiny_network", "tiny_sketcher"])
+def untrained(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
-def stirred(tiny_network):
-    """The tiny network, with no weight left at zero."""
-    for parameter in tiny_network.parameters():
+def stirred(untrained):
+    """A tiny network, with no weight left at zero."""
+    for parameter in untrained.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
-    return tiny_network.eval()
+    return untrained.eval()
 
 
-def test_an_untrained_network_returns_the_guide_at_its_size(tiny_network):
+def test_an_untrained_network_returns_the_guide_at_its_size(untrained):
     inputs = random_inputs(2)
-    output = tiny_network(*inputs)
+    output = untrained(*inputs)
     assert torch.allclose(output.raw, from_log(inputs[-1][:, :3]))
-    assert (output.mask <= inputs[-1][:, 7:]).all()
+    assert (output.mask <= inputs[-1][:, 7:8]).all()
 
 
 def test_a_batch_gives_each_pair_what_it_gets_alone(stirred):
     inputs = random_inputs(3)
     together, alone = stirred(*inputs), stirred(*(x[1:2] for x in inputs))
-    for batched, single in zip(together, alone, strict=True):
+    for batched, single in zip(together[:4], alone[:4], strict=True):
         assert torch.allclose(batched[1:2], single, atol=1e-4)
 
 
@@ -70,7 +75,9 @@ def test_styled_conv_equals_modulating_the_weight():
         "fusion.fra.tokenizers.0",
         "fusion.fra.transformer.0.merge",
         "fusion.fra.projectors.1.value",
+        "fusion.fra_sketch.draw",
         "fusion.sfa.mlp",
+        "fusion.sfa_sketch.draw",
         "fusion.style_heads.4",
         "generator.conv",
         "mask_predictor.bottlenecks.2",

@@ -18,9 +18,11 @@ from rafswap.faces.shading import shadings
 from rafswap.networks.detector import DetectorNetwork
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.segmenter import Segmenter
+from rafswap.networks.swap import PARTS, SwapNetwork
 from rafswap.training import commands
 from rafswap.training.data import Corpus
 from rafswap.training.detector import CELLS, DetectorRecipe, targets
+from rafswap.training.encoder import EncoderRecipe
 from rafswap.training.fsgan import GENERATORS
 from rafswap.training.fsgan_losses import Perceptual
 from rafswap.training.label import last_of_each_folder
@@ -32,7 +34,7 @@ from rafswap.training.recogniser import Recogniser, mobilefacenet
 from rafswap.training.segmenter import SegmenterRecipe
 from rafswap.training.swap import SwapRecipe
 
-RECIPES = ["detector", "reader", "swap", "makeup", "segmenter", *GENERATORS]
+RECIPES = ["detector", "reader", "encoder", "swap", "sketching swap", "makeup", "segmenter", *GENERATORS]
 
 
 def tiny_perceptual():
@@ -41,6 +43,16 @@ def tiny_perceptual():
 
 def train(recipe, run, steps, **options):
     return Trainer(recipe, Plan(steps, batch_size=3, **options), make_accelerator(run)).train()
+
+
+def command(what, data, run, *options, steps=1):
+    given = ["--recogniser", data / "recogniser.safetensors", "--steps", steps, "--batch-size", 2, "--device", "cpu"]
+    return main(list(map(str, ["train", what, data, "-o", run, *given, *options])))
+
+
+def same_weights(first, second):
+    pairs = zip(first.state_dict().values(), second.state_dict().values(), strict=True)
+    return all(torch.equal(*pair) for pair in pairs)
 
 
 def mesh_in(model, path):
@@ -63,29 +75,13 @@ def data(model, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(commands, "teach", lambda paths, _: np.array([mesh_in(model, path) for path in paths]))
         patch.chdir(root)
-        assert (
-            main(
-                [
-                    "train",
-                    "label",
-                    "portraits",
-                    "--scenes",
-                    "scenes",
-                    "--occluders",
-                    "occluders",
-                    "--teacher",
-                    "-",
-                    "-o",
-                    ".",
-                ]
-            )
-            == 0
-        )
+        folders = ["portraits", "--scenes", "scenes", "--occluders", "occluders"]
+        assert main(["train", "label", *folders, "--teacher", "-", "-o", "."]) == 0
     return root
 
 
 @pytest.fixture
-def make_recipe(data, model, tiny_network, tiny_makeup):
+def make_recipe(data, model, tiny_network, tiny_sketcher, tiny_makeup):
     def make(name):
         torch.manual_seed(0)
         if name == "detector":
@@ -97,13 +93,13 @@ def make_recipe(data, model, tiny_network, tiny_makeup):
         if name in GENERATORS:
             generator = FSGAN.PARTS[name](size=64, width=4)
             return GENERATORS[name](Corpus(data), generator, model.reader, tiny_perceptual())
-        if name == "makeup":
-            return MakeupRecipe(
-                Corpus(data), deepcopy(tiny_makeup), model.reader, Recogniser(data / "recogniser.safetensors")
-            )
-        return SwapRecipe(
-            Corpus(data), deepcopy(tiny_network), model.reader, Recogniser(data / "recogniser.safetensors")
-        )
+        kind, network = {
+            "encoder": (EncoderRecipe, tiny_sketcher.encoder),
+            "swap": (SwapRecipe, tiny_network),
+            "sketching swap": (SwapRecipe, tiny_sketcher),
+            "makeup": (MakeupRecipe, tiny_makeup),
+        }[name]
+        return kind(Corpus(data), deepcopy(network), model.reader, Recogniser(data / "recogniser.safetensors"))
 
     return make
 
@@ -131,19 +127,53 @@ def test_a_recipe_learns_a_batch(make_recipe, tmp_path, name):
 
 
 def test_the_command_makes_a_model_that_swaps(data, tmp_path, source, target, result):
-    options = ["--recogniser", data / "recogniser.safetensors", "--steps", 1, "--batch-size", 2, "--device", "cpu"]
-    assert main(list(map(str, ["train", "swap", data, "-o", tmp_path, *options]))) == 0
+    assert command("swap", data, tmp_path) == 0
     trained = RAFSwap.from_pretrained(tmp_path / "model", device="cpu")(source, target)
     assert 0 < np.abs(np.asarray(trained.image).astype(int) - result.image).mean() < 5
 
 
 @pytest.mark.parametrize("setting", ["fusion.use_fra", "fusion.use_sfa", "mask_predictor.use_fmp", "generator.flow"])
 def test_the_command_leaves_a_part_out_and_trains_the_rest_further(data, tmp_path, model, source, target, setting):
-    options = ["--recogniser", data / "recogniser.safetensors", "--steps", 1, "--batch-size", 2, "--device", "cpu"]
-    assert main(list(map(str, ["train", "swap", data, "-o", tmp_path, "--set", f"{setting}=false", *options]))) == 0
+    assert command("swap", data, tmp_path, "--set", f"{setting}=false") == 0
     trained, (part, key) = RAFSwap.from_pretrained(tmp_path / "model", device="cpu"), setting.split(".")
     assert trained.parts()[part].config[key] is False and trained(source, target).mask.getbbox()
     assert 0 < (trained.network.generator.conv.weight - model.network.generator.conv.weight).abs().max() < 0.05
+
+
+def test_a_fresh_swap_keeps_the_encoder_that_was_trained_before_it(data, tmp_path, model):
+    assert command("encoder", data, tmp_path / "first") == 0
+    assert command("swap", data, tmp_path / "second", "--fresh", "--model", tmp_path / "first/model") == 0
+    first, second = (RAFSwap.from_pretrained(tmp_path / run / "model").network.cpu() for run in ("first", "second"))
+    assert same_weights(first.encoder, second.encoder) and not same_weights(first.encoder, model.network.encoder)
+    assert same_weights(first.fusion, model.network.fusion) and not same_weights(first.fusion, second.fusion)
+
+
+def test_an_encoder_of_another_size_learns_with_the_rest(data, tmp_path, model):
+    assert command("swap", data, tmp_path, "--set", "encoder.depths=[1,1,1]") == 0
+    assert not same_weights(
+        RAFSwap.from_pretrained(tmp_path / "model", device="cpu").network.encoder.stem, model.network.encoder.stem
+    )
+
+
+def test_an_encoder_that_is_no_recogniser_is_explained(data, tmp_path, capsys):
+    assert command("encoder", data, tmp_path, "--fresh", "--model", hub.PAPER) == 1
+    assert "is no recogniser" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flow", [False, True])
+def test_a_run_from_an_earlier_bundled_model_resumes_with_the_same_command(data, tmp_path, model, flow):
+    """Released `lite`s had the constructors' defaults, without or with a flow."""
+    network = SwapNetwork(*(kind(flow=flow) if name == "generator" else kind() for name, kind in PARTS.items()))
+    train(
+        SwapRecipe(Corpus(data), network, model.reader, Recogniser(data / "recogniser.safetensors")),
+        tmp_path / "old",
+        1,
+    )
+    state = torch.load(tmp_path / "old/checkpoint.pt")
+    torch.save(state | {"settings": {"generator.flow": "true"} if flow else {}}, tmp_path / "checkpoint.pt")
+    assert command("swap", data, tmp_path, "--learning-rate", 1e-5, steps=2) == 0
+    resumed = RAFSwap.from_pretrained(tmp_path / "model", device="cpu").network
+    torch.testing.assert_close(list(resumed.parameters()), list(network.parameters()), atol=0.01, rtol=0)
 
 
 def test_labelling_writes_shadings_that_the_guide_can_read(data):
@@ -152,19 +182,7 @@ def test_labelling_writes_shadings_that_the_guide_can_read(data):
 
 
 def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, reference, target, made_up):
-    options = [
-        "--recogniser",
-        data / "recogniser.safetensors",
-        "--steps",
-        1,
-        "--batch-size",
-        2,
-        "--learning-rate",
-        1e-4,
-        "--device",
-        "cpu",
-    ]
-    assert main(list(map(str, ["train", "makeup", data, "-o", tmp_path, *options]))) == 0
+    assert command("makeup", data, tmp_path, "--learning-rate", 1e-4) == 0
     trained = MakeupTransfer.from_pretrained(tmp_path / "model", device="cpu")(reference, target)
     assert 0 < np.abs(np.asarray(trained.image).astype(int) - made_up.image).mean() < 1
 
@@ -249,14 +267,6 @@ def test_the_end_of_each_folder_is_held_out(tmp_path):
 
 
 def test_a_teacher_without_mediapipe_is_explained(tmp_path, capsys):
-    assert (
-        main(
-            list(
-                map(
-                    str, ["train", "label", EXAMPLES, "--scenes", EXAMPLES, "--teacher", sys.executable, "-o", tmp_path]
-                )
-            )
-        )
-        == 1
-    )
+    arguments = ["train", "label", EXAMPLES, "--scenes", EXAMPLES, "--teacher", sys.executable, "-o", tmp_path]
+    assert main(list(map(str, arguments))) == 1
     assert "mediapipe==0.10.21" in capsys.readouterr().err

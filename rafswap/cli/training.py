@@ -42,6 +42,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     for name, about, length, batch in (
         ("detector", "the face detector", 3000, 16),
         ("reader", "the face mesh and the parser", 5200, 16),
+        ("encoder", "lite's encoder, as a recogniser", 9500, 32),
         ("swap", "lite's swap network", 12_300, 8),
         ("makeup", "the makeup network", 5600, 4),
         ("segmenter", "Gs, which finds what covers a face", 9100, 16),
@@ -54,7 +55,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         add_run_options(run, length, batch, save_every=200)
         add_model_options(run)
         run.add_argument("--fresh", action="store_true", help="take this part's size from the model, not its weights")
-        if name in ("swap", "makeup"):
+        if name in ("encoder", "swap", "makeup"):
             run.add_argument("--recogniser", type=path, required=True, help="MobileFaceNet's weights, as safetensors")
         if name == "swap":
             add_settings(run)

@@ -1,5 +1,6 @@
 """The hierarchical face encoder, an IR-SE network that the source and the target share."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -7,7 +8,7 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from rafswap.networks.resnet import conv_norm
+from rafswap.networks.resnet import conv_norm, conv_norm_relu
 from rafswap.networks.shortcuts import Conv3x3, may_shortcut
 
 
@@ -39,20 +40,45 @@ class ResidualUnit(nn.Module):
         return self.shortcut(x) + self.residual(x)
 
 
+class IdentityHead(nn.Module):
+    """Each place's share of an identity vector, which is their mean. As in MobileFaceNet, each place has its gains."""
+
+    def __init__(self, channels: int, size: int, identity: int) -> None:
+        super().__init__()
+        self.widen = conv_norm_relu(channels, 3 * identity, 1)
+        self.gains = nn.Parameter(1 + torch.randn(3 * identity, size, size))
+        self.project = conv_norm(3 * identity, identity, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.project(self.widen(x) * self.gains)
+
+
 class HierarchicalEncoder(ModelMixin, ConfigMixin):
+    """`strides` are the stem's and then each stage's. A recogniser has an `identity`: its vector's length."""
+
     @register_to_config
     def __init__(
-        self, size: int = 128, widths: Sequence[int] = (8, 24, 48, 64), depths: Sequence[int] = (1, 1, 1, 1)
+        self,
+        size: int = 128,
+        widths: Sequence[int] = (8, 24, 48, 64),
+        depths: Sequence[int] = (1, 1, 1, 1),
+        strides: Sequence[int] = (1, 2, 2, 2, 2),
+        identity: int = 0,
     ) -> None:
         super().__init__()
-        self.stem = conv_norm(3, widths[0]).append(nn.PReLU(widths[0]))
+        self.stem = conv_norm(3, widths[0], max(3, 2 * strides[0] - 1), strides[0]).append(nn.PReLU(widths[0]))
         self.stages = nn.ModuleList(
-            nn.Sequential(ResidualUnit(before, width, 2), *(ResidualUnit(width, width, 1) for _ in range(depth - 1)))
-            for before, width, depth in zip([widths[0], *widths[:-1]], widths, depths, strict=True)
+            nn.Sequential(ResidualUnit(before, width, step), *(ResidualUnit(width, width, 1) for _ in range(depth - 1)))
+            for before, width, depth, step in zip([widths[0], *widths[:-1]], widths, depths, strides[1:], strict=True)
         )
+        self.head = IdentityHead(widths[-1], size // math.prod(strides), identity) if identity else nn.Identity()
 
     def forward(self, faces: Tensor) -> list[Tensor]:
         """Features at a quarter, an eighth and a sixteenth of the size."""
+        *larger, smallest = self.features(faces)
+        return [*larger, self.head(smallest)]
+
+    def features(self, faces: Tensor) -> list[Tensor]:
         singly = not self.training and may_shortcut(faces)  # two faces' largest maps would need fresh memory
         x = torch.cat([self.stages[0](self.stem(some)) for some in (faces.split(1) if singly else [faces])])
         return [x, *[x := stage(x) for stage in self.stages[1:]]][-3:]

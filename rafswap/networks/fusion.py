@@ -10,7 +10,9 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from rafswap.networks.fra import FRA
+from rafswap.networks.retouch import enlarge, shrink
 from rafswap.networks.shortcuts import Conv3x3, convolve, may_shortcut
+from rafswap.networks.sketch import Drawing, Sketch
 from rafswap.networks.stylegan2 import EqualisedLinear
 
 
@@ -68,7 +70,10 @@ class StyleHead(nn.Module):
 
 
 class Fusion(ModelMixin, ConfigMixin):
-    """`channels` and `sizes` describe the encoder's scales; `style_scales` says which one each style reads."""
+    """`channels` and `sizes` describe the encoder's scales; `style_scales` says which one each style reads.
+
+    With `sketch`, for an encoder that is a recogniser, FRA and SFA each also draw on the guide.
+    """
 
     mean_style: Tensor | None
 
@@ -82,6 +87,7 @@ class Fusion(ModelMixin, ConfigMixin):
         heads: int = 4,
         hidden: int = 96,
         style_scales: Sequence[int] = (2, 2, 2, 1, 1, 1, 1, 0),
+        sketch: bool = False,
         # The paper's ablations, with `layers`.
         use_fra: bool = True,
         use_sfa: bool = True,
@@ -116,6 +122,8 @@ class Fusion(ModelMixin, ConfigMixin):
                 query_gain=query_gain,
             )
         self.sfa = SFA(channels[-1], width, sfa_mlp) if use_sfa else None
+        self.fra_sketch = Sketch(12 * width, channels[-1], cells=32) if sketch and use_fra else None
+        self.sfa_sketch = Sketch(channels[-1], channels[-1], cells=18) if sketch and use_sfa else None
         self.adain = AdaIN(channels[-1], width, len(channels)) if use_adain else None
         self.style_heads = nn.ModuleList(StyleHead(width, sizes[scale]) for scale in style_scales)
         self.register_buffer("mean_style", torch.zeros(len(style_scales), width) if from_mean_style else None)
@@ -142,6 +150,20 @@ class Fusion(ModelMixin, ConfigMixin):
             for index, (head, scale) in enumerate(zip(self.style_heads, self.config["style_scales"], strict=True))
         ]
         return fused, torch.stack(styles, 1) + (0 if self.mean_style is None else self.mean_style)
+
+    def sketch(self, source: Identity, features: list[Tensor], regions: Tensor, chart: Tensor) -> list[Drawing]:
+        """From the draft's `features`, SFA draws broadly on the whole face, and FRA finely on its regions."""
+        if not self.config["sketch"]:
+            return []
+        draft, drawings = self.read(features, regions), []
+        if self.sfa_sketch:
+            wanted, present = (F.rms_norm(one.overall, one.overall.shape[1:]) for one in (source, draft))
+            drawings.append(self.sfa_sketch(wanted, present, chart))
+        if self.fra_sketch and source.tokens is not None and draft.tokens is not None:
+            maps, lack = self.fra_sketch(source.tokens.flatten(1), draft.tokens.flatten(1), chart)
+            near = enlarge(shrink(regions.float().sum(1, keepdim=True), 16), chart.shape[-1])
+            drawings.append(Drawing(maps * (4 * near).clamp_max(1), lack))
+        return drawings
 
     def fold(self, overall: Tensor, tokens: Tensor) -> dict[int, Tensor]:
         """First filters for the heads of the largest scale, which read its `ingredients`; none if that saves little.

@@ -26,6 +26,15 @@ def smooth(images: Tensor, cells: int) -> Tensor:
     return enlarge(shrink(images, cells), images.shape[-1])
 
 
+def with_sketch(maps: Tensor, drawings: list[Tensor]) -> Tensor:
+    """The generator's maps, with each drawing's brightness added to their colour, and its flow to theirs."""
+    for drawing in drawings:
+        brightness, flow = drawing.split([1, 2], 1)
+        added = [brightness.expand(-1, 3, -1, -1), torch.zeros_like(maps[:, 3:MAPS]), flow]
+        maps = maps + torch.cat(added, 1)[:, : maps.shape[1]]
+    return maps
+
+
 def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor:
     """The finished face in [-1, 1]. With all maps at zero it is the guide's.
 
@@ -44,6 +53,6 @@ def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor
 
 
 def flow_from(maps: Tensor, support: Tensor) -> Tensor:
-    """How far off each pixel takes its colour, in the crop's sides. It is smooth, and 0 where the support ends."""
+    """How far off each pixel takes its colour, in the crop's sides. It is smooth, and fades where the support ends."""
     flow = maps[:, MAPS:] if maps.shape[1] > MAPS else torch.zeros_like(maps[:, :2])
     return enlarge(0.03 * shrink(flow, FLOW_CELLS).tanh() * shrink(support, FLOW_CELLS) ** 4, support.shape[-1])

@@ -10,7 +10,8 @@ from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.fusion import Fusion, Identity
 from rafswap.networks.generator import Generator
 from rafswap.networks.mask import MaskPredictor
-from rafswap.networks.retouch import enlarge, retouch, shrink
+from rafswap.networks.retouch import enlarge, from_log, retouch, shrink, with_sketch
+from rafswap.networks.sketch import Drawing
 
 PARTS = {"encoder": HierarchicalEncoder, "fusion": Fusion, "generator": Generator, "mask_predictor": MaskPredictor}
 
@@ -19,7 +20,8 @@ class SwapOutput(NamedTuple):
     styles: Tensor  # B, heads, width
     raw: Tensor  # B, 3, H, W, about [-1, 1]: at the guide's size, or else the generator's
     mask: Tensor  # B, 1, H, W: at the guide's size, or else that of the largest features that FMP reads
-    maps: Tensor  # the generator's own output, which also holds the flow that a guided face is still to follow
+    maps: Tensor  # the generator's output and the drawings, with the flow that a guided face is still to follow
+    drawings: list[Drawing]
 
 
 class SwapNetwork(nn.Module):
@@ -43,7 +45,8 @@ class SwapNetwork(nn.Module):
         target_regions: Tensor,
         guide: Tensor | None = None,
     ) -> SwapOutput:
-        """Faces are B, 3, size, size in [-1, 1], regions B, 4, h, w, and a guided network's guide B, 8, H, W."""
+        """Faces are B, 3, size, size in [-1, 1], regions B, 4, h, w, and a guided network's guide B, 10, H, W."""
+        target = self.draft(target, guide)
         sources, targets = zip(*(x.chunk(2) for x in self.encode(torch.cat([source, target]))), strict=True)
         identity = self.fusion.read(list(sources), source_regions.to(self.dtype))
         return self.decode(identity, list(targets), target_regions, guide)
@@ -54,7 +57,13 @@ class SwapNetwork(nn.Module):
 
     def swap(self, identity: Identity, target: Tensor, regions: Tensor, guide: Tensor | None = None) -> SwapOutput:
         """The target's half."""
-        return self.decode(identity, self.encode(target), regions, guide)
+        return self.decode(identity, self.encode(self.draft(target, guide)), regions, guide)
+
+    def draft(self, target: Tensor, guide: Tensor | None) -> Tensor:
+        """A network that sketches reads the target with the guide's face on it, to see what that still lacks."""
+        if guide is None or not self.fusion.config["sketch"]:
+            return target
+        return torch.lerp(target, from_log(shrink(guide[:, :3], self.size)), shrink(guide[:, 7:8], self.size))
 
     def encode(self, faces: Tensor) -> list[Tensor]:
         return self.encoder(faces.to(self.dtype, memory_format=torch.channels_last))
@@ -67,11 +76,15 @@ class SwapNetwork(nn.Module):
         image, features = self.generator(styles, self.mask_predictor.taps, seen, fused)
         mask = self.mask_predictor(features).float()
         if guide is None:
-            return SwapOutput(styles, image, mask, image)
-        maps, (face, base, _, support) = 0.25 * image, guide.split([3, 3, 1, 1], 1)
-        return SwapOutput(styles, retouch(face, base, support, maps), enlarge(mask, guide.shape[-1]) * support, maps)
+            return SwapOutput(styles, image, mask, image, [])
+
+        face, base, _, support, chart = guide.split([3, 3, 1, 1, 2], 1)
+        drawings = self.fusion.sketch(identity, target, regions.to(self.dtype), enlarge(chart, image.shape[-1]))
+        maps = with_sketch(0.25 * image, [drawing.maps for drawing in drawings])
+        raw = retouch(face, base, support, maps)
+        return SwapOutput(styles, raw, enlarge(mask, guide.shape[-1]) * support, maps, drawings)
 
     def see(self, guide: Tensor) -> Tensor:
         """The guide at the generator's size and scale."""
-        face, base, shares = shrink(guide, self.size).split([3, 3, 2], 1)
+        face, base, shares = shrink(guide[:, :8], self.size).split([3, 3, 2], 1)
         return torch.cat([3 * (face - base), 1.5 * (face + 0.7), 2 * shares - 1], 1)

@@ -52,8 +52,9 @@ class RAFSwap(Swapper[SwapNetwork, Likeness]):
 
     @staticmethod
     def assemble(parts: dict[str, ModelMixin]) -> SwapNetwork:
-        channels_last(parts["fusion"])
-        return SwapNetwork(**parts)
+        network = SwapNetwork(**parts)
+        channels_last(network if network.guided else network.fusion)  # the wide layers' shortcuts read the other layout
+        return network
 
     def parts(self) -> dict[str, ModelMixin]:
         return dict(self.network.named_children())

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import torch
 from diffusers import ConfigMixin
@@ -11,6 +12,7 @@ from rafswap.training.recipe import Recipe
 
 FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.pt"
+Setting = tuple[str, str, Any]  # a part, a key of its config, and its value
 
 
 def settings(recipe: Recipe) -> dict[str, str]:
@@ -40,12 +42,23 @@ def save_checkpoint(
     path.with_suffix(".partial").replace(path)
 
 
-def load_checkpoint(
-    path: Path, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
-) -> int:
+def read_checkpoint(path: Path) -> dict[str, Any]:
     state = torch.load(path, map_location="cpu", weights_only=True)
     if state["format_version"] > FORMAT_VERSION:
         raise TrainingError(f"{path} was written by a newer RAFSwap. Upgrade to resume from it.")
+    return state
+
+
+def stored_settings(path: Path) -> list[Setting]:
+    """The configs that a run began with. The earliest runs stored none, and had the constructors' defaults."""
+    stored = read_checkpoint(path).get("settings", {})
+    return [(name.partition(".")[0], name.partition(".")[2], json.loads(value)) for name, value in stored.items()]
+
+
+def load_checkpoint(
+    path: Path, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
+) -> int:
+    state = read_checkpoint(path)
     if state["recipe"] != type(recipe).__name__:
         raise TrainingError(f"{path} belongs to another model's run. Give this run a folder of its own.")
     refusal = TrainingError(f"{path} holds another configuration. Resume with the run's own options.")

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -11,10 +10,11 @@ from rafswap import hub
 from rafswap.errors import TrainingError
 from rafswap.faces.detect import Detector
 from rafswap.networks.detector import DetectorNetwork
+from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.makeup import MakeupNetwork
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.segmenter import Segmenter
-from rafswap.networks.swap import PARTS, SwapNetwork
+from rafswap.networks.swap import PARTS
 from rafswap.pipelines.fsgan import FSGAN
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swap import RAFSwap
@@ -23,6 +23,7 @@ from rafswap.training.checkpoint import CHECKPOINT
 from rafswap.training.crops import cut_crops
 from rafswap.training.data import Corpus
 from rafswap.training.detector import DetectorRecipe
+from rafswap.training.encoder import EncoderRecipe
 from rafswap.training.fsgan import GENERATORS
 from rafswap.training.fsgan_losses import Perceptual
 from rafswap.training.label import pictures_in, teach, write_labels
@@ -32,9 +33,9 @@ from rafswap.training.makeup import MakeupRecipe
 from rafswap.training.paper import PaperRecipe
 from rafswap.training.reader import ReaderRecipe
 from rafswap.training.recipe import Recipe, imagenet_weights
-from rafswap.training.recogniser import Recogniser
+from rafswap.training.recogniser import LENGTH, Recogniser
 from rafswap.training.segmenter import SegmenterRecipe
-from rafswap.training.start import start_from
+from rafswap.training.start import lite_network, start_from, swap_network
 from rafswap.training.swap import SwapRecipe
 
 
@@ -45,32 +46,24 @@ def label(args: Namespace) -> None:
     print(f"Labelled {found} of {len(portraits)} portraits in {args.output}.")
 
 
-def swap_network(start: Path, settings: list[tuple[str, str, Any]], trained: bool) -> SwapNetwork:
-    """`start`'s network with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
-    parts = []
-    for name, kind in PARTS.items():
-        changes = {key: value for owner, key, value in settings if owner == name}
-        part = hub.load_part(kind, start / name) if trained else hub.build_part(kind, start / name, **changes)
-        if trained and changes:
-            stored, part = part.state_dict(), hub.build_part(kind, start / name, **changes)
-            shapes = {key: value.shape for key, value in part.state_dict().items()}
-            part.load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
-        parts.append(part)
-    return SwapNetwork(*parts)
+def reader_of(model: Path) -> FaceReader:
+    return hub.load_part(FaceReader, hub.owner(model, "reader") / "reader")
 
 
 def make_recipe(args: Namespace, start: Path) -> Recipe:
     corpus, obtain = Corpus(args.labels), hub.build_part if args.fresh else hub.load_part
     if args.what == "makeup":
         hub.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
-        reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
-        return MakeupRecipe(corpus, obtain(MakeupNetwork, start / "makeup"), reader, Recogniser(args.recogniser))
+        makeup = obtain(MakeupNetwork, start / "makeup")
+        return MakeupRecipe(corpus, makeup, reader_of(start), Recogniser(args.recogniser))
+    if args.what == "encoder":
+        encoder = obtain(HierarchicalEncoder, start / "encoder")
+        if encoder.config["identity"] != LENGTH:
+            raise TrainingError(f"The encoder in {start} is no recogniser. Its config needs an identity of {LENGTH}.")
+        return EncoderRecipe(corpus, encoder, reader_of(start), Recogniser(args.recogniser))
     if args.what == "swap":
-        network = swap_network(start, args.set, trained=not args.fresh)
-        if not network.guided:
-            raise TrainingError(f"{start} is of the paper's kind. Train it with `rafswap train paper`.")
-        reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
-        return SwapRecipe(corpus, network, reader, Recogniser(args.recogniser))
+        network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT)
+        return SwapRecipe(corpus, network, reader_of(start), Recogniser(args.recogniser))
 
     recipe: DetectorRecipe | ReaderRecipe
     if args.what == "detector":
@@ -87,7 +80,7 @@ def fsgan_recipe(args: Namespace, start: Path) -> Recipe:
     corpus, obtain = Corpus(args.labels), hub.build_part if args.fresh else hub.load_part
     if args.what in ("reenactor", "blender"):
         hub.check_index(start, FSGAN.NAME, FSGAN.PARTS)
-    reader = hub.load_part(FaceReader, hub.owner(start, "reader") / "reader")
+    reader = reader_of(start)
     part = obtain({"segmenter": Segmenter, **FSGAN.PARTS}[args.what], hub.owner(start, args.what) / args.what)
     if args.what in GENERATORS:
         return GENERATORS[args.what](corpus, part, reader, Perceptual.pretrained())
@@ -109,9 +102,8 @@ def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> Pape
     if fresh:
         start_from(network, args.psp, args.stylegan, args.arcface)
 
-    faces = hub.owner(start, "reader")
-    reader = hub.load_part(FaceReader, faces / "reader").to(accelerator.device)
-    model = RAFSwap(network, reader, Detector(faces / hub.DETECTOR))
+    detector = Detector(hub.owner(start, "reader") / hub.DETECTOR)
+    model = RAFSwap(network, reader_of(start).to(accelerator.device), detector)
     crops = cut_crops(args.photos, args.cache or args.output / "crops", model, accelerator)
     return PaperRecipe(crops, network, recogniser, perceptual)
 

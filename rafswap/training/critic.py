@@ -8,11 +8,10 @@ from copy import deepcopy
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.func import functional_call
 
 from rafswap.faces.mesh import SURFACE, mean_face
 from rafswap.networks.reader import FaceReader
-from rafswap.training.losses import weighted
+from rafswap.training.losses import unchanging, weighted
 from rafswap.training.recogniser import fold_norms
 
 
@@ -74,8 +73,7 @@ class Critic(nn.Module):
         """The network's loss and its own, which each reach only their owner's weights."""
         fooling, judging = where.new_zeros(()), where.new_zeros(())
         for head, ours, theirs in zip(self.heads, made, real, strict=True):
-            frozen = {name: weight.detach() for name, weight in head.named_parameters()}
-            fooling = fooling + weighted(F.softplus(-functional_call(head, frozen, ours).float()), where)
+            fooling = fooling + weighted(F.softplus(-unchanging(head, ours).float()), where)
             fake, true = head(torch.cat([ours.detach(), theirs])).float().chunk(2)
             judging = judging + weighted(F.softplus(fake) + F.softplus(-true), where)
         return fooling / len(made), judging / len(made)

@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 
+from rafswap.training.losses import unchanging
 from rafswap.training.lpips import STAGES, pretrained_vgg16, vgg_input
 
 
@@ -35,7 +35,6 @@ class Discriminator(nn.Module):
 
     def forward(self, result: Tensor, answer: Tensor) -> tuple[Tensor, Tensor]:
         """The generator's loss and its own. Each reaches only its owner's weights, so one step trains both."""
-        frozen = {name: weight.detach() for name, weight in self.layers.named_parameters()}
-        fooling = (functional_call(self.layers, frozen, result) - 1).square().mean()
+        fooling = (unchanging(self.layers, result) - 1).square().mean()
         fake, real = self.layers(torch.cat([result.detach(), answer])).chunk(2)
         return fooling, (fake.square().mean() + (real - 1).square().mean()) / 2

@@ -2,9 +2,11 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+from torch.func import functional_call
 
 from rafswap.networks.retouch import smooth
+from rafswap.networks.sketch import Drawing
 
 LAB = [[13, 32, 2], [51, -70, 15], [20, 43, -67]]  # how CIELAB follows RGB, near a middling skin tone
 
@@ -12,6 +14,11 @@ LAB = [[13, 32, 2], [51, -70, 15], [20, 43, -67]]  # how CIELAB follows RGB, nea
 def weighted(error: Tensor, where: Tensor) -> Tensor:
     where = F.adaptive_avg_pool2d(where, (error.shape[2], error.shape[3]))
     return (error.abs().mean(1, keepdim=True) * where).sum() / where.sum().clamp_min(1)
+
+
+def unchanging(critic: nn.Module, x: Tensor) -> Tensor:
+    """A critic's verdict, whose gradient reaches what it judged and not its own weights."""
+    return functional_call(critic, {name: weight.detach() for name, weight in critic.named_parameters()}, x)
 
 
 def edges(images: Tensor) -> Tensor:
@@ -57,3 +64,13 @@ def ghosts(raw: Tensor, target: Tensor, mask: Tensor, support: Tensor, regions: 
 def restraint(maps: Tensor) -> Tensor:
     """Keeps the identity loss from drawing fine patterns that please the recogniser and no one else."""
     return edges(maps[:, :3]).abs().mean() + 0.2 * edges(maps[:, 3:]).abs().mean()
+
+
+def sketching(drawings: list[Drawing], identity: Tensor, wanted: Tensor, where: Tensor) -> tuple[Tensor, Tensor]:
+    """How far the first faces' `lack` is from the recogniser's, and how heavily and roughly all are drawn on."""
+    if not drawings:
+        return where.new_zeros(()), where.new_zeros(())
+    missing = (wanted - (wanted * identity).sum(1, keepdim=True) * identity) * wanted.shape[1] ** 0.5
+    errors = [F.mse_loss(drawing.lack[: len(missing)], missing) for drawing in drawings]
+    maps = torch.stack([drawing.maps for drawing in drawings]).sum(0)
+    return torch.stack(errors).sum(), 3 * weighted(maps.square(), where) + 1.5 * weighted(edges(maps[:, :1]), where)

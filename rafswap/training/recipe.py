@@ -22,7 +22,7 @@ Batch = dict[str, Tensor]
 
 class Recipe(ABC):
     model: nn.Module
-    critic: nn.Module = nn.Identity()  # trained beside the model, and no part of it
+    critic: nn.Module = nn.Identity()  # or whatever else is trained beside the model, and is no part of it
     learning_rate: float
     largest_gradient: float = 5
     smallest_batch = 2  # most batches mix two kinds of example

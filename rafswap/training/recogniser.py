@@ -18,6 +18,7 @@ from rafswap.faces.mesh import fit, five_points
 from rafswap.networks.resnet import conv_norm
 
 SIZE = 112
+LENGTH = 128  # of its identity vector, and of its last two stages' features
 STAGES = [
     (2, 64, 5, 2),
     (4, 128, 1, 2),
@@ -68,8 +69,8 @@ def mobilefacenet() -> nn.Sequential:
         features=units,
         conv2=conv(128, 512),
         gdconv=named(depthwise=overall[0], bn=overall[1]),
-        conv3=nn.Conv2d(512, 128, 1),
-        bn=nn.BatchNorm2d(128),
+        conv3=nn.Conv2d(512, LENGTH, 1),
+        bn=nn.BatchNorm2d(LENGTH),
     )
 
 
@@ -100,9 +101,17 @@ class Recogniser(nn.Module):
         self.requires_grad_(False)
 
     def forward(self, faces: Tensor, crops: Tensor) -> Tensor:
-        """Unit identity vectors. The slight blur keeps a generator from fooling it with fine noise."""
+        """Unit identity vectors."""
+        return self.with_features(faces, crops)[0]
+
+    def with_features(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Also the last maps of 14 and 7 cells. The slight blur keeps a generator from fooling it with fine noise."""
         grid = F.affine_grid(crops, [len(faces), 3, SIZE, SIZE], align_corners=False)
         x = F.grid_sample((faces + F.avg_pool2d(faces, 3, 1, 1)) / 2, grid, padding_mode="border", align_corners=False)
         mean, deviation = x.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        x = ((x + 1) / 2 - mean) / deviation
-        return F.normalize(self.network(x.contiguous(memory_format=torch.channels_last)).flatten(1))
+        x = (((x + 1) / 2 - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        units = self.network[2]
+        assert isinstance(units, nn.Sequential)
+        larger = units[:12](self.network[:2](x))
+        smaller = units[12:](larger)
+        return F.normalize(self.network[3:](smaller).flatten(1)), [larger, smaller]

@@ -1,16 +1,55 @@
-"""Start the paper's network from the public pSp, StyleGAN2 and ArcFace files."""
+"""The swap network that a run starts from: a model folder's, or for the paper's the public files' weights."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from safetensors.torch import load_file
 from torch import Tensor
 
-from rafswap.networks.swap import SwapNetwork
+from rafswap import hub
+from rafswap.errors import TrainingError
+from rafswap.networks.swap import PARTS, SwapNetwork
 from rafswap.published import entry, read_file, slots_of, take
+from rafswap.training.checkpoint import Setting, stored_settings
 
 BACKBONE = ("encoder.input_layer.", "encoder.body.")
 PSP = (*BACKBONE, "encoder.styles.", "encoder.latlayer", "decoder.", "latent_avg")
+
+
+def changes_to(part: str, settings: list[Setting]) -> dict[str, Any]:
+    return {key: value for owner, key, value in settings if owner == part}
+
+
+def swap_network(start: Path, settings: list[Setting], trained: bool) -> SwapNetwork:
+    """`start`'s network with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
+    parts = []
+    for name, kind in PARTS.items():
+        changes = changes_to(name, settings)
+        part = hub.load_part(kind, start / name) if trained else hub.build_part(kind, start / name, **changes)
+        if trained and changes:
+            stored, part = part.state_dict(), hub.build_part(kind, start / name, **changes)
+            shapes = {key: value.shape for key, value in part.state_dict().items()}
+            part.load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
+        parts.append(part)
+    return SwapNetwork(*parts)
+
+
+def lite_network(start: Path, settings: list[Setting], trained: bool, checkpoint: Path) -> SwapNetwork:
+    """An encoder that is a recogniser keeps its weights and is frozen. If they do not fit, it learns with the rest."""
+    if start == hub.BUNDLED and checkpoint.exists():  # the run may have begun from an earlier release's `lite`
+        settings = stored_settings(checkpoint) + settings
+        network = SwapNetwork(*(kind(**changes_to(name, settings)) for name, kind in PARTS.items()))
+    else:
+        network = swap_network(start, settings, trained)
+    if not network.guided:
+        raise TrainingError(f"{start} is of the paper's kind. Train it with `rafswap train paper`.")
+    if network.encoder.config["identity"]:
+        with suppress(OSError, RuntimeError):
+            network.encoder.load_state_dict(load_file(start / "encoder" / hub.WEIGHTS))
+            network.encoder.requires_grad_(False)
+    return network
 
 
 def take_some(network: SwapNetwork, names: tuple[str, ...], given: Mapping[str, Any], path: Path, prefix: str) -> None:

@@ -1,4 +1,4 @@
-"""Train `lite`: all of its parts together, to correct the guide."""
+"""Train `lite` to correct the guide: all of its parts together, but for an encoder that is a recogniser."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -37,7 +37,7 @@ WEIGHTS = {
     "teeth": 8,
     "detail": 12,
     "identity": 22,
-    "not_target": 14,
+    "not_target": 12,
     "light": 0.45,
     "pose": 20,
     "expression": 30,
@@ -46,6 +46,8 @@ WEIGHTS = {
     "ghosts": 15,
     "mask_area": 0.16,  # change only what gains by it
     "restraint": 2,
+    "lack": 3,
+    "ink": 6,
 }
 
 
@@ -75,7 +77,7 @@ class SwapRecipe(Recipe):
     def groups(self) -> list[dict[str, Any]]:
         """An equalised weight is stored some twenty times as large as it acts, and needs steps to match."""
         large = [layer.weight for layer in self.model.modules() if isinstance(layer, Equalised)]
-        rest = [p for p in self.model.parameters() if not any(p is weight for weight in large)]
+        rest = [p for p in self.model.parameters() if p.requires_grad and not any(p is weight for weight in large)]
         return [
             {"params": rest, "lr": self.learning_rate},
             {"params": large, "lr": 15 * self.learning_rate, "weight_decay": 0},
@@ -116,15 +118,17 @@ class SwapRecipe(Recipe):
         return stacked(self.example(rng, answered=index >= true_swaps(len(rngs))) for index, rng in enumerate(rngs))
 
     def run(self, batch: Batch) -> tuple[SwapOutput, Tensor]:
+        if not next(self.model.encoder.parameters()).requires_grad:
+            self.model.encoder.eval()  # its batch norms are frozen too
         output = self.model(*(batch[name].contiguous(memory_format=torch.channels_last) for name in INPUTS))
-        output = output._replace(raw=follow(output.raw, flow_from(output.maps, batch["guide"][:, 7:])))
+        output = output._replace(raw=follow(output.raw, flow_from(output.maps, batch["guide"][:, 7:8])))
         return output, torch.lerp(batch["target"], output.raw, output.mask)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         output, blended = self.run(batch)
         count = true_swaps(len(blended))
         swaps, answered = slice(count), slice(count, None)
-        share, support = batch["guide"][:, 6:7], batch["guide"][:, 7:]
+        share, support = batch["guide"][:, 6:7], batch["guide"][:, 7:8]
         known = support * (0.3 + 0.7 * share)  # where the source has a hole, the answer cannot be known
         identity = self.recogniser(blended[swaps], batch["crop"][swaps]).float()
         wanted, unwanted = batch["wanted"][swaps], batch["unwanted"][swaps]
@@ -140,6 +144,7 @@ class SwapRecipe(Recipe):
             "mask_area": output.mask.sum() / support.sum().clamp_min(1),
             "restraint": losses.restraint(output.maps[swaps]),
         }
+        terms["lack"], terms["ink"] = losses.sketching(output.drawings, identity.detach(), wanted, support)
         terms["pose"], terms["expression"] = acting(meshes, real_meshes)
         terms["realism"], terms["critic"] = self.critic(made, real, support[swaps])
         return {name: weight * terms[name] for name, weight in WEIGHTS.items()}
@@ -147,7 +152,7 @@ class SwapRecipe(Recipe):
     def sheet(self, batch: Batch) -> list[list[Array]]:
         """Rows of source, target, the guide alone, the result, the answer and the mask."""
         output, blended = self.run(batch)
-        guided = torch.lerp(batch["target"], from_log(batch["guide"][:, :3]), batch["guide"][:, 7:])
+        guided = torch.lerp(batch["target"], from_log(batch["guide"][:, :3]), batch["guide"][:, 7:8])
         rows = (
             batch["source"],
             batch["target"],
