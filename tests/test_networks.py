@@ -11,7 +11,7 @@ from rafswap.networks.stylegan2 import StyledConv, act
 def random_inputs(batch):
     torch.manual_seed(1)
     faces, regions = torch.rand(2, batch, 3, 64, 64) * 2 - 1, (torch.rand(2, batch, 4, 64, 64) > 0.7).float()
-    return [*faces, *regions, torch.cat([-torch.rand(batch, 6, 96, 96), torch.rand(batch, 4, 96, 96)], 1)]
+    return [*faces, *regions, torch.cat([-torch.rand(batch, 6, 96, 96), torch.rand(batch, 5, 96, 96)], 1)]
 
 
 @pytest.fixture(params=["tiny_network", "tiny_sketcher"])

@@ -22,7 +22,7 @@ from rafswap.faces.shading import CHART, reshading
 from rafswap.faces.shape import expressions, swapped_shape
 from rafswap.faces.usable import shadows
 from rafswap.faces.warp import centres, warp
-from rafswap.networks.retouch import MAPS, flow_from, retouch
+from rafswap.networks.retouch import MAPS, flow_from, from_log, retouch
 from rafswap.training.critic import Critic, acting
 from rafswap.training.swap import follow
 
@@ -81,6 +81,14 @@ def test_eyes_are_not_paled_with_the_skin(model, source, target):
     guides = [make_guide(one, other, shape) for one in (face, dark)]
     assert guides[1].share[inside].mean() > 0.8
     assert np.abs((guides[1].face - guides[0].face)[inside].mean(0)).max() < 0.2  # the skin gains about 0.7
+
+
+def test_the_network_leaves_the_eyes_colour_alone(model, source, target):
+    face, other = face_of(model, source), face_of(model, target)
+    guide = make_guide(face, other, swapped_shape(face.mesh, other.mesh))
+    raw = model.run(model.encode(face).identity, other, guide).raw[0]
+    changed = (raw - from_log(planes(guide.face))).abs().mean(0).numpy()
+    assert changed[guide.eyes > 0.99].mean() < 0.2 * changed[guide.support > 0.99].mean()
 
 
 def test_a_smile_darkens_its_folds_and_a_straight_face_takes_them_out():

@@ -29,7 +29,8 @@ class Guide:
     support: Array  # the most that the mask may be
     shown: list[tuple[Array, Array]]  # the `places` of each layer, and how much of `face` it is
     places: Array  # the base's
-    chart: Array  # each pixel's place on it
+    eyes: Array  # 1 on their openings
+    chart: Array  # each pixel's place on a chart of side 1
 
 
 def make_guide(source: Face, target: Face, shape: Array) -> Guide:
@@ -64,7 +65,7 @@ def compose(layers: list[Layer], ground: Ground, span: float) -> Guide:
         share += weight
         shown.append((layer.places, weight))
     face += cv2.merge([eyes * share * change for change in eye_change(face, layers[0], base, eyes)])
-    return Guide(face, base.colour, share, support, shown, base.places, chart)
+    return Guide(face, base.colour, share, support, shown, base.places, eyes, chart)
 
 
 def eye_change(face: Array, source: Layer, base: Layer, eyes: Array) -> Array:

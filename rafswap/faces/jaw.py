@@ -42,9 +42,9 @@ def free_to_move(target: Face, alpha: Array | None) -> Array:
 
 
 def with_jaw(target: Face, shape: Array, alpha: Array | None = None) -> Reshaped:
-    """The target with the lower part of its outline moved to that of `shape`. A cut-out's `alpha` does not move."""
+    """The target with its outline below the forehead moved to that of `shape`. A cut-out's `alpha` does not move."""
     size, span = len(target.pixels), eye_span(target.mesh)
-    steps = (shape - target.mesh)[OVAL, :2] * ramp(mean_face()[OVAL, 1:2], -0.4, 0)
+    steps = (shape - target.mesh)[OVAL, :2] * ramp(mean_face()[OVAL, 1:2], -0.75, -0.35)
     steps /= np.maximum(1, np.linalg.norm(steps, axis=1, keepdims=True) / (FURTHEST * span))
     offsets = (np.arange(CELLS)[:, None, None] + 0.5) * size / CELLS - (target.mesh[OVAL, :2] + steps)
     across, down = np.exp(-np.square(offsets / (REACH * span)) / 2).transpose(2, 0, 1)  # each: cells, points

@@ -70,7 +70,8 @@ def eyes_to_keep(source: Array, target: Array) -> float:
     """
     has, wants = measures(source), measures(target)
     wider = max(wants.left_eye, wants.right_eye) / max(min(has.left_eye, has.right_eye), 1e-3)
-    return float(max(ramp(abs(gaze(source)) + abs(gaze(target)), 0.04, 0.05), ramp(wider, 1.5, 1.65)))
+    aside = abs(gaze(source)) + abs(gaze(target)) + 0.1 * wants.turn**2  # an iris slides worse on a turned head
+    return float(max(ramp(aside, 0.045, 0.055), ramp(wider, 1.5, 1.65)))
 
 
 def shadows(source: Face) -> Array:

@@ -35,6 +35,12 @@ def with_sketch(maps: Tensor, drawings: list[Tensor]) -> Tensor:
     return maps
 
 
+def sparing(eyes: Tensor, maps: Tensor) -> Tensor:
+    """Only the flow reaches the eyes. Maps this coarse would please a recogniser by clouding the irises."""
+    spared = (1.6 * shrink(eyes, maps.shape[-1])).clamp_max(1)
+    return torch.cat([maps[:, :MAPS] * (1 - spared), maps[:, MAPS:]], 1)
+
+
 def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor:
     """The finished face in [-1, 1]. With all maps at zero it is the guide's.
 

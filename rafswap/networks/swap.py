@@ -10,7 +10,7 @@ from rafswap.networks.encoder import HierarchicalEncoder
 from rafswap.networks.fusion import Fusion, Identity
 from rafswap.networks.generator import Generator
 from rafswap.networks.mask import MaskPredictor
-from rafswap.networks.retouch import enlarge, from_log, retouch, shrink, with_sketch
+from rafswap.networks.retouch import enlarge, from_log, retouch, shrink, sparing, with_sketch
 from rafswap.networks.sketch import Drawing
 
 PARTS = {"encoder": HierarchicalEncoder, "fusion": Fusion, "generator": Generator, "mask_predictor": MaskPredictor}
@@ -45,7 +45,7 @@ class SwapNetwork(nn.Module):
         target_regions: Tensor,
         guide: Tensor | None = None,
     ) -> SwapOutput:
-        """Faces are B, 3, size, size in [-1, 1], regions B, 4, h, w, and a guided network's guide B, 10, H, W."""
+        """Faces are B, 3, size, size in [-1, 1], regions B, 4, h, w, and a guided network's guide B, 11, H, W."""
         target = self.draft(target, guide)
         sources, targets = zip(*(x.chunk(2) for x in self.encode(torch.cat([source, target]))), strict=True)
         identity = self.fusion.read(list(sources), source_regions.to(self.dtype))
@@ -78,9 +78,9 @@ class SwapNetwork(nn.Module):
         if guide is None:
             return SwapOutput(styles, image, mask, image, [])
 
-        face, base, _, support, chart = guide.split([3, 3, 1, 1, 2], 1)
+        face, base, _, support, eyes, chart = guide.split([3, 3, 1, 1, 1, 2], 1)
         drawings = self.fusion.sketch(identity, target, regions.to(self.dtype), enlarge(chart, image.shape[-1]))
-        maps = with_sketch(0.25 * image, [drawing.maps for drawing in drawings])
+        maps = sparing(eyes, with_sketch(0.25 * image, [drawing.maps for drawing in drawings]))
         raw = retouch(face, base, support, maps)
         return SwapOutput(styles, raw, enlarge(mask, guide.shape[-1]) * support, maps, drawings)
 

@@ -24,7 +24,7 @@ def face_inputs(pixels: Array, parts: Array, guided: bool) -> tuple[Tensor, Tens
 
 
 def guide_input(guide: Guide) -> Tensor:
-    return planes(guide.face, guide.base, guide.share, guide.support, *guide.chart)
+    return planes(guide.face, guide.base, guide.share, guide.support, guide.eyes, *guide.chart)
 
 
 def network_inputs(source: Face, target: Face, guide: Guide, size: int) -> dict[str, Tensor]:

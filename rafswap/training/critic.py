@@ -36,7 +36,7 @@ class Observer(nn.Module):
 
 
 def acting(meshes: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean distances in pose, in radians, and in expression, in eye spans. Both hold for small differences."""
+    """Each face's distances in pose, in radians, and in expression, in eye spans. Both hold for small differences."""
     with torch.autocast(meshes.device.type, enabled=False):
         mean = torch.from_numpy(mean_face()).to(meshes)
         u, _, vt = torch.linalg.svd((wanted - wanted.mean(1, True)).mT @ mean)
@@ -51,7 +51,7 @@ def acting(meshes: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         gaze = (x[468] + x[473]) / 2 - (x[33] + x[133] + x[362] + x[263]) / 4
         smile = (y[13] + y[14] - y[61] - y[291]) / 2
         expression = torch.stack([y[14] - y[13], smile, y[145] - y[159], y[374] - y[386], gaze], 1)
-        return turn.norm(dim=1).mean(), expression.norm(dim=1).mean()
+        return turn.norm(dim=1), expression.norm(dim=1)
 
 
 class Critic(nn.Module):

@@ -14,9 +14,7 @@ from torch import Tensor
 from rafswap.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.faces.align import resample, translation
 from rafswap.faces.face import Face
-from rafswap.faces.filters import ramp
 from rafswap.faces.mesh import MOUTH, area
-from rafswap.faces.parts import Part
 from rafswap.networks.reader import FaceReader
 from rafswap.networks.retouch import flow_from, from_log
 from rafswap.networks.stylegan2 import Equalised
@@ -36,18 +34,18 @@ WEIGHTS = {
     "answer": 7,
     "teeth": 8,
     "detail": 12,
-    "identity": 22,
-    "not_target": 12,
-    "light": 0.45,
-    "pose": 20,
-    "expression": 30,
+    "identity": 34,
+    "not_target": 24,
+    "light": 0.5,
+    "pose": 30,
+    "expression": 1800,
     "realism": 1,
     "critic": 1,
     "ghosts": 15,
     "mask_area": 0.16,  # change only what gains by it
     "restraint": 2,
     "lack": 3,
-    "ink": 6,
+    "ink": 5,
 }
 
 
@@ -92,13 +90,10 @@ class SwapRecipe(Recipe):
         return F.normalize(self.recogniser(*(beside(self.recogniser, x) for x in (pixels, crops))).sum(0), dim=0).cpu()
 
     def draw(self, rng: Generator, odds: Array) -> tuple[Face, Tensor]:
-        """A face and its identity. Most portraits are light-skinned, so the darkest are three times as likely."""
-        while True:
-            face = self.faces.face(index := int(rng.choice(len(odds), p=odds)))
-            tone = np.mean(cv2.mean(face.pixels, (face.parts == Part.SKIN).view(np.uint8))[:3])
-            if 3 * rng.random() < 1 + 2 * ramp(float(tone), 150, 100):
-                face = in_hard_light(rng, face) if rng.random() < 0.3 else face
-                return face.mirrored() if rng.random() < 0.5 else face, self.identity(index)
+        """A face and its identity."""
+        face = self.faces.face(index := self.faces.choose_evenly(rng, odds))
+        face = in_hard_light(rng, face) if rng.random() < 0.3 else face
+        return face.mirrored() if rng.random() < 0.5 else face, self.identity(index)
 
     def example(self, rng: Generator, answered: bool) -> Batch:
         (source, wanted), (target, unwanted) = self.draw(rng, self.source_odds), self.draw(rng, self.target_odds)
@@ -145,7 +140,8 @@ class SwapRecipe(Recipe):
             "restraint": losses.restraint(output.maps[swaps]),
         }
         terms["lack"], terms["ink"] = losses.sketching(output.drawings, identity.detach(), wanted, support)
-        terms["pose"], terms["expression"] = acting(meshes, real_meshes)
+        pose, expression = acting(meshes, real_meshes)
+        terms["pose"], terms["expression"] = pose.mean(), expression.square().mean()  # a slight change is not seen
         terms["realism"], terms["critic"] = self.critic(made, real, support[swaps])
         return {name: weight * terms[name] for name, weight in WEIGHTS.items()}
 
