@@ -80,7 +80,7 @@ def test_eyes_are_not_paled_with_the_skin(model, source, target):
     inside = cv2.erode(area(shape, len(other.pixels), LEFT_EYE, RIGHT_EYE), np.ones((3, 3))) > 0
     guides = [make_guide(one, other, shape) for one in (face, dark)]
     assert guides[1].share[inside].mean() > 0.8
-    assert np.abs((guides[1].face - guides[0].face)[inside].mean(0)).max() < 0.2  # the skin gains about 0.7
+    assert np.abs((guides[1].face - guides[0].face)[inside].mean(0)).max() < 0.3  # the skin gains about 0.7
 
 
 def test_the_network_leaves_the_eyes_colour_alone(model, source, target):

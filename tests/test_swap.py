@@ -8,9 +8,12 @@ import pytest
 import torch
 from conftest import EXAMPLES
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
+from test_faces import whole
 
 from rafswap import ModelError, NoFaceError, RAFSwap
 from rafswap.faces.guide import make_guide
+from rafswap.faces.mesh import OVAL, area, eye_span
 from rafswap.faces.parts import Part
 from rafswap.faces.shape import measures, swapped_shape
 
@@ -23,11 +26,13 @@ def difference(first, second):
     return np.abs(np.asarray(first).astype(int) - np.asarray(second))
 
 
-def test_only_the_face_changes(result, target):
+def test_only_the_face_changes(model, result, target):
     changed, mask = difference(result.image, Image.open(target)).any(-1), np.asarray(result.mask)
     assert not changed[mask == 0].any()
     assert changed[mask > 128].mean() > 0.9
-    assert 0.08 < (mask > 128).mean() < 0.4  # with the jaw's surroundings
+    assert 0.08 < (mask > 128).mean() < 0.45  # with what gives way to the jaw and the temples
+    mesh = whole(model, target).mesh
+    assert not mask[distance_transform_edt(area(mesh, 512, OVAL) == 0) > 0.45 * eye_span(mesh)].any()
     assert ((mask > 10) & (mask < 200)).mean() > 0.01  # it is soft
 
 
