@@ -43,7 +43,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("detector", "the face detector", 3000, 16),
         ("reader", "the face mesh and the parser", 5200, 16),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
-        ("swap", "lite's swap network", 12_300, 8),
+        ("swap", "lite's swap network", 20_750, 8),
         ("makeup", "the makeup network", 5600, 4),
         ("segmenter", "Gs, which finds what covers a face", 9100, 16),
         ("reenactor", "FSGAN's Gr", 1500, 8),
