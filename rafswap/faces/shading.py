@@ -9,7 +9,7 @@ from rafswap.arrays import Array
 from rafswap.faces.shape import measures
 
 CHART = 80  # pixels across
-STRENGTH = 0.7  # set by eye: the model also holds how people who smile differ from those who do not
+STRENGTH = 0.7  # a judgement: the model also holds how people who smile differ from those who do not
 
 
 @cache

@@ -32,4 +32,6 @@ class Sketch(nn.Module):
         half = self.draw(lack).float().unflatten(1, (3, self.cells, -1)) / lack.shape[1] ** 0.5
         whole = torch.cat([half, half.flip(3) * half.new_tensor([1, -1, 1])[:, None, None]], 3)
         places = 2 * chart.permute(0, 2, 3, 1) - 1
-        return Drawing(F.grid_sample(whole, places, "bicubic", align_corners=False), lack.float())
+        device = "cpu" if whole.is_mps else whole.device  # not every release of MPS samples bicubically
+        maps = F.grid_sample(whole.to(device), places.to(device), "bicubic", align_corners=False)
+        return Drawing(maps.to(whole.device), lack.float())
