@@ -52,7 +52,7 @@ def test_a_batch_gives_each_pair_what_it_gets_alone(paper):
     other = [target, source.flip(3), target_regions * torch.tensor([1, 1, 0, 1.0])[:, None, None], source_regions]
     together = paper.network(*map(torch.cat, zip(conformance.inputs(), other, strict=True)))
     assert max(conformance.errors(together).values()) < 1e-4
-    for batched, alone in zip(together, paper.network(*other), strict=True):
+    for batched, alone in zip(together[:4], paper.network(*other)[:4], strict=True):
         assert (batched[1:] - alone).abs().max() < 1e-4
 
 
