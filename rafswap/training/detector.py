@@ -21,6 +21,7 @@ from rafswap.hub import DETECTOR
 from rafswap.networks.detector import STRIDES, AsSCRFD, DetectorNetwork
 from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, rephotograph, shake, spin
+from rafswap.training.conditions import in_hard_conditions
 from rafswap.training.data import Corpus
 from rafswap.training.occluders import occlude
 from rafswap.training.recipe import Batch, Recipe, export_half
@@ -91,7 +92,7 @@ class DetectorRecipe(Recipe):
             portrait = portrait.crop(frame, size)
             if rng.random() < 0.3:
                 portrait = darken_skin(rng, portrait)
-            if rng.random() < 0.15:
+            if rng.random() < 0.3:
                 portrait = occlude(rng, portrait, self.corpus)
             shift: Array = (centre - size / 2).round()
             self.paste(rng, tile, portrait.pixels, shift)
@@ -101,7 +102,7 @@ class DetectorRecipe(Recipe):
             shift = rng.integers(0, TILE - len(patch), 2)
             if all(np.abs(mesh[:, :2] - shift - len(patch) / 2).max(1).min() > len(patch) / 2 for mesh in meshes):
                 self.paste(rng, tile, patch, shift)
-        pixels, axis = rephotograph(rng, tile), rng.integers(2)
+        pixels, axis = in_hard_conditions(rng, rephotograph(rng, tile)), rng.integers(2)
         if rng.random() < 0.2:  # a photo is padded with black, and its edge may cut a face
             reach = [mesh[:, axis].max() - 0.4 * np.ptp(mesh[:, axis]) for mesh in meshes]
             pixels.swapaxes(0, 1 - axis)[round(max([rng.uniform(0.6, 1) * TILE, *reach])) :] = 0

@@ -26,12 +26,14 @@ from rafswap.training.augment import (
     shake,
     turned_mesh,
 )
+from rafswap.training.conditions import in_hard_conditions
 from rafswap.training.data import UNLABELLED, Corpus
+from rafswap.training.expressions import blink, fitted_to_labels, gape, rarity
 from rafswap.training.glasses import wear_glasses
 from rafswap.training.occluders import occlude
 from rafswap.training.recipe import Batch, Recipe, export_half
 
-TURNED = 0.3  # the share of portraits that are turned further
+BLINKING, GAPING, TURNED = 0.1, 0.06, 0.3  # the shares of portraits that are made so
 EXPRESSIVE = [*MOUTH, *LIPS, *LEFT_EYE, *RIGHT_EYE, *range(SURFACE, POINTS)]
 
 
@@ -50,7 +52,7 @@ class ReaderRecipe(Recipe):
         self.corpus, self.model = corpus, model
         self.size: int = model.config["size"]
         glasses = np.array([Part.GLASSES in corpus.parts(index, (32, 32)) for index in range(len(corpus.paths))])
-        self.odds = corpus.odds(turned=25) * (1 + 2 * glasses)  # both are rare
+        self.odds = corpus.odds(turned=25) * (1 + 2 * glasses) * list(map(rarity, corpus.meshes))  # all are rare
         self.odds /= self.odds.sum()
         if not model.mesher.basis.any():
             self.fit_basis()
@@ -75,8 +77,15 @@ class ReaderRecipe(Recipe):
     def example(self, rng: Generator) -> Face:
         portrait = self.corpus.draw(rng, self.odds)
         labelled = portrait.parts[0, 0] != UNLABELLED
-        if rng.random() < TURNED:
+        portrait = fitted_to_labels(portrait) if labelled else portrait
+        blinks, gapes, turns = rng.random(3) < (BLINKING, GAPING, TURNED)
+        if blinks or gapes or turns:
             portrait = portrait.crop(face_frame(portrait.mesh, 1.8), 2 * self.size)
+        if blinks:
+            portrait = blink(rng, portrait)
+        if gapes:
+            portrait = gape(rng, portrait)
+        if turns:
             portrait = reshape(portrait, turned_mesh(rng, portrait.mesh))
         if rng.random() < 0.25:
             portrait = darken_skin(rng, portrait)
@@ -91,14 +100,15 @@ class ReaderRecipe(Recipe):
             portrait = occlude(rng, portrait, self.corpus)
         if rng.random() < 0.1:
             portrait = cut_off(rng, portrait)
-        return replace(portrait, pixels=rephotograph(rng, portrait.pixels))
+        return replace(portrait, pixels=in_hard_conditions(rng, rephotograph(rng, portrait.pixels)))
 
     def batch(self, rngs: list[Generator]) -> Batch:
         """Faces, and last one scene: a parser that sees no face there can overrule the detector."""
         faces = [self.example(rng) for rng in rngs[:-1]]
         nothing = np.full((self.size, self.size), Part.OTHER, np.uint8)
+        scene = in_hard_conditions(rngs[-1], self.corpus.scene(rngs[-1], self.size))
         return {
-            "crops": to_tensor(np.stack([face.pixels for face in faces] + [self.corpus.scene(rngs[-1], self.size)])),
+            "crops": to_tensor(np.stack([face.pixels for face in faces] + [scene])),
             "parts": torch.tensor(np.stack([face.parts for face in faces] + [nothing])).long(),
             "meshes": torch.tensor(np.stack([self.normalise(face.mesh) for face in faces])),
         }

@@ -17,6 +17,7 @@ from rafswap.networks.reader import FaceReader
 from rafswap.networks.segmenter import Segment, Segmenter
 from rafswap.runtime import channels_last
 from rafswap.training.augment import darken_skin, rephotograph, shade_lids, shake
+from rafswap.training.conditions import in_hard_conditions
 from rafswap.training.data import Corpus
 from rafswap.training.glasses import wear_glasses
 from rafswap.training.occluders import occlude
@@ -45,7 +46,7 @@ class SegmenterRecipe(Recipe):
         for _ in range(rng.choice(3, p=[0.12, 0.58, 0.3])):
             face = occlude(rng, face, self.corpus)
         face = face.crop(shake(rng, face_frame(face.mesh), 0.02), self.size)
-        return replace(face, pixels=rephotograph(rng, face.pixels))
+        return replace(face, pixels=in_hard_conditions(rng, rephotograph(rng, face.pixels)))
 
     def example(self, rng: Generator) -> Batch:
         face = self.covered_face(rng)
