@@ -2,13 +2,16 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint browser
+.PHONY: demo test quick lint browser
 
 demo: .venv/ready
 	$(BIN)/python app.py
 
 test: .venv/ready browser
 	$(BIN)/python -m pytest
+
+quick: .venv/ready
+	$(BIN)/python -m pytest -m "not slow"
 
 lint: .venv/ready
 	$(BIN)/ruff check .

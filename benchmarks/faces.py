@@ -7,20 +7,21 @@ import cv2
 import numpy as np
 
 from rafswap import NudityError, RAFSwap, RAFSwapError
-from rafswap.arrays import Array
-from rafswap.faces.align import face_frame, head_frame, resample
-from rafswap.faces.analyse import look, parts_at
-from rafswap.faces.mesh import eye_span, five_points
-from rafswap.faces.parts import Part
-from rafswap.faces.search import find_faces, largest
-from rafswap.photos import Photo
-from rafswap.training.data import Corpus, read
-from rafswap.training.label import teach
+from rafswap.analysis.detector import search_sizes
+from rafswap.analysis.landmarks import parts_at, predict_landmarks
+from rafswap.analysis.overlaps import largest
+from rafswap.analysis.parts import Part
+from rafswap.geometry.crop import face_transform, head_transform, resample
+from rafswap.geometry.mesh import eye_span, five_points
+from rafswap.imaging.arrays import Array
+from rafswap.imaging.photos import Photo
+from rafswap.training.data.corpus import Corpus, read
+from rafswap.training.data.label import teach
 
 
 def found_mesh(model: RAFSwap, pixels: Array) -> Array | None:
     """The mesh that a swap would use, in the photo's coordinates."""
-    found = find_faces(model.detector, model.reader, Photo(pixels, "picture"), everyone=False)
+    found = model.analyzer.find(Photo(pixels, "picture"), everyone=False)
     return largest(found).mesh if found else None
 
 
@@ -40,21 +41,28 @@ def shrunk(pixels: Array, truth: Array) -> tuple[Array, Array]:
 
 
 def parse_photo(model: RAFSwap, pixels: Array) -> Array:
-    """Parts for a whole photo: the close look's, and around it the wide look's."""
+    """Parts for a whole photo: the face crop's, and around it the head crop's."""
     parts, mesh = np.zeros(pixels.shape[:2], np.uint8), found_mesh(model, pixels)
-    for frame in [] if mesh is None else [head_frame(five_points(mesh)), face_frame(mesh)]:
-        seen = parts_at(look(model.reader, pixels, frame)[1], 512) + 1
-        placed = resample(seen, np.linalg.inv(frame.matrix(512)), parts.shape, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
+    for transform in [] if mesh is None else [head_transform(five_points(mesh)), face_transform(mesh)]:
+        seen = parts_at(predict_landmarks(model.analyzer.landmarker, pixels, transform)[1], 512) + 1
+        placed = resample(
+            seen, np.linalg.inv(transform.matrix(512)), parts.shape, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT
+        )
         parts = np.where(placed > 0, placed - 1, parts)
     return parts
 
 
 def refused(model: RAFSwap, path: Path) -> bool:
     try:
-        model.analyse({"picture": path})
+        model.analyse(path)
     except RAFSwapError as error:
         return isinstance(error, NudityError)
     return False
+
+
+def detects(model: RAFSwap, pixels: Array) -> bool:
+    detector, least = model.analyzer.detector, model.analyzer.config.detection_score
+    return any(detector.detect(pixels, size, least) for size in search_sizes(max(pixels.shape)))
 
 
 def report_pictures(model: RAFSwap, paths: list[Path], meshes: Array) -> None:
@@ -69,8 +77,8 @@ def report_pictures(model: RAFSwap, paths: list[Path], meshes: Array) -> None:
 
 def report_held_out(model: RAFSwap, corpus: Corpus) -> None:
     alarms = sum(found_mesh(model, read(path)) is not None for path in corpus.scenes)
-    alone = sum(any(heads for _, heads in model.detector.search(read(path))) for path in corpus.scenes)
-    print(f"false alarms in {len(corpus.scenes)} scenes: {alarms}; {alone} before the reader's check")
+    alone = sum(detects(model, read(path)) for path in corpus.scenes)
+    print(f"false alarms in {len(corpus.scenes)} scenes: {alarms}; {alone} before the landmarks' check")
 
     confusion = np.zeros((len(Part), len(Part)))
     for index in np.flatnonzero(corpus.parsed).tolist():

@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from rafswap import NudityError, RAFSwap, safety
-from rafswap.arrays import Array
-from rafswap.faces.align import Frame, face_frame, resample, transform, translation
-from rafswap.faces.face import Face
-from rafswap.faces.mesh import OVAL, area, eye_span
-from rafswap.faces.search import find_faces
-from rafswap.photos import Photo
-from rafswap.training.augment import spin
-from rafswap.training.data import Corpus
+from rafswap import NudityError, RAFSwap
+from rafswap.analysis.face import Face
+from rafswap.geometry.crop import CropTransform, face_transform, resample, transform_points, translation
+from rafswap.geometry.mesh import OVAL, eye_span, polygon_mask
+from rafswap.imaging.arrays import Array
+from rafswap.imaging.photos import Photo
+from rafswap.safeguards import nudity
+from rafswap.training.data.corpus import Corpus
+from rafswap.training.synthesis.augment import spin
 
 Scene = tuple[Array, list[Array]]  # a photo and its faces' meshes
 
@@ -26,13 +26,13 @@ def plain(rng: Generator, face: Face, other: Face) -> Scene:
 
 
 def tilted(rng: Generator, face: Face, other: Face) -> Scene:
-    frame = face_frame(face.mesh, 2)
-    frame = Frame(frame.centre, spin(rng.uniform(0, 2 * np.pi))[:2, :2] @ frame.axis)
-    return frame.crop(face.pixels, 400, border=cv2.BORDER_CONSTANT), [frame.to_crop(face.mesh, 400)]
+    transform = face_transform(face.mesh, 2)
+    transform = CropTransform(transform.centre, spin(rng.uniform(0, 2 * np.pi))[:2, :2] @ transform.axis)
+    return transform.crop(face.pixels, 400, border=cv2.BORDER_CONSTANT), [transform.to_crop(face.mesh, 400)]
 
 
 def filling(rng: Generator, face: Face, other: Face) -> Scene:
-    close = face.crop(face_frame(face.mesh, rng.uniform(0.8, 1)), 400)
+    close = face.crop(face_transform(face.mesh, rng.uniform(0.8, 1)), 400)
     return close.pixels, [close.mesh]
 
 
@@ -55,12 +55,12 @@ def tiny(rng: Generator, face: Face, other: Face) -> Scene:
 
 def overlapping(rng: Generator, face: Face, other: Face) -> Scene:
     """The other face covers a fifth of this one's width."""
-    behind, front = (one.crop(face_frame(one.mesh, 3), 512) for one in (face, other))
+    behind, front = (one.crop(face_transform(one.mesh, 3), 512) for one in (face, other))
     shift = translation(
         behind.mesh[:, 0].max() - 0.2 * np.ptp(behind.mesh[:, 0]) - front.mesh[:, 0].min(), rng.normal(0, 15)
     )
-    mesh = transform(front.mesh, shift)
-    alpha = cv2.GaussianBlur(area(mesh, 512, OVAL), (0, 0), 1)[..., None]
+    mesh = transform_points(front.mesh, shift)
+    alpha = cv2.GaussianBlur(polygon_mask(mesh, 512, OVAL), (0, 0), 1)[..., None]
     photo = behind.pixels * (1 - alpha) + resample(front.pixels, shift, (512, 512)) * alpha
     return photo.astype(np.uint8), [behind.mesh, mesh]
 
@@ -70,7 +70,7 @@ def report(model: RAFSwap, corpus: Corpus, make: Callable[[Generator, Face, Face
     for first, second in zip(*(rng.permutation(len(corpus.paths))[:count] for _ in range(2)), strict=True):
         pixels, truths = make(rng, corpus[first], corpus[second])
         photo = Photo(np.ascontiguousarray(pixels), "photo")
-        found = find_faces(model.detector, model.reader, photo, everyone=True)
+        found = model.analyzer.find(photo, everyone=True)
         own = [
             min(
                 (np.linalg.norm((one.mesh - truth)[:, :2], axis=1).mean() / eye_span(truth) for one in found), default=1
@@ -79,9 +79,7 @@ def report(model: RAFSwap, corpus: Corpus, make: Callable[[Generator, Face, Face
         ]
         errors, extra = errors + own, extra + len(found) - sum(error < 0.2 for error in own)
         try:
-            safety.screen(photo)
-            for one in found:
-                safety.screen_body(photo, one.frame)
+            nudity.screen(photo, model.analyzer, found)
         except NudityError:
             refused += 1
     print(

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from swaps import unit
 
 from rafswap import RAFSwap
-from rafswap.networks.swap import SwapOutput
+from rafswap.networks.rafswap.network import SwapOutput
 
 
 def seconds(call: Callable[[], SwapOutput]) -> float:

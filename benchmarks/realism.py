@@ -13,26 +13,25 @@ from tqdm import tqdm
 from transformers import Dinov2Model
 
 from rafswap import RAFSwap, RAFSwapError
-from rafswap.arrays import Array, to_tensor
-from rafswap.faces.align import Frame
-from rafswap.faces.face import Portrait
-from rafswap.faces.paste import paste
-from rafswap.faces.regions import SWAP_REGIONS
+from rafswap.analysis.face import Portrait
+from rafswap.geometry.crop import CropTransform
+from rafswap.imaging.arrays import Array, to_tensor
+from rafswap.networks.resnet import imagenet_normalised
 from rafswap.pipelines.base import Source
-from rafswap.training.data import Corpus
-from rafswap.training.lpips import vgg_input
+from rafswap.swap.paste import paste
+from rafswap.training.data.corpus import Corpus
 
 
 @torch.inference_mode()
-def features(dino: Dinov2Model, pixels: Array, frame: Frame) -> Array:
-    crop = to_tensor(frame.crop(pixels, 224, cv2.INTER_CUBIC))[None]
-    return dino(vgg_input(crop)).pooler_output[0].double().numpy()
+def features(dino: Dinov2Model, pixels: Array, transform: CropTransform) -> Array:
+    crop = to_tensor(transform.crop(pixels, 224, cv2.INTER_CUBIC))[None]
+    return dino(imagenet_normalised(crop)).pooler_output[0].double().numpy()
 
 
 def swapped(model: RAFSwap, source: Source, target: Portrait) -> Array:
     """A call's picture, for photos that are already screened and analysed."""
-    face, pixels = model.swap(source, target, 1, SWAP_REGIONS), target.photo.pixels.copy()
-    paste(pixels, np.zeros(pixels.shape[:2], np.uint8), target.frame, face.raw, face.mask)
+    face, pixels = model.swap_face(source, target), target.photo.pixels.copy()
+    paste(pixels, np.zeros(pixels.shape[:2], np.uint8), target.transform, face.raw, face.mask)
     return pixels
 
 
@@ -55,21 +54,21 @@ def main() -> None:
     corpus, lite, people = Corpus(args.labels, held_out=True), RAFSwap.from_pretrained(), []
     for index in tqdm(np.flatnonzero(corpus.parsed), unit="face", disable=None):
         with suppress(RAFSwapError):
-            people += lite.analyse({"photo": corpus.paths[index]})
+            people.append(lite.analyse(corpus.paths[index]))
     dino = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
-    real = np.array([features(dino, person.photo.pixels, person.frame) for person in people])
+    real = np.array([features(dino, person.photo.pixels, person.transform) for person in people])
     pairs = np.random.default_rng(0).permutation(list(permutations(range(len(people)), 2)))[: args.swaps]
 
     for name in args.models:
         kind, folder = (GuideAlone, None) if name in ("warp", "guide") else (RAFSwap, name)
         model, made, done = kind.from_pretrained(folder), [], []
-        sources = [Source([person], [model.encode(person.face)], model.network) for person in people]
-        for giver, taker in tqdm(pairs, unit="swap", disable=None):
-            source, target = sources[giver], people[taker]
+        sources = [model.source_of([person]) for person in people]
+        for first, second in tqdm(pairs, unit="swap", disable=None):
+            source, target = sources[first], people[second]
             with suppress(RAFSwapError):
-                pixels = warp_and_clone(people[giver], target) if name == "warp" else swapped(model, source, target)
-                made.append(features(dino, pixels, target.frame))
-                done.append((giver, taker))
+                pixels = warp_and_clone(people[first], target) if name == "warp" else swapped(model, source, target)
+                made.append(features(dino, pixels, target.transform))
+                done.append((first, second))
         distance = kernel_distance(np.array(made), real, np.array(done))
         print(f"{name}: {distance:.3f}, between {len(made)} swaps and {len(real)} real faces", flush=True)
 

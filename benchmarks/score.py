@@ -223,8 +223,8 @@ def main() -> None:
         for role in ("source", "target") if name in ("studio", "wild", "turned") else ():
             # The sets differ in difficulty, so each gives a third of its pairs to each third.
             order = np.argsort([known(root / row[role], judges).lightness() for row in rows], kind="stable")
-            for third, places in zip(THIRDS, np.array_split(order, 3), strict=True):
-                tones[role, third] += [scores[rows[place]["name"]] for place in places]
+            for third, grid in zip(THIRDS, np.array_split(order, 3), strict=True):
+                tones[role, third] += [scores[rows[place]["name"]] for place in grid]
         if args.sheets:
             args.sheets.mkdir(parents=True, exist_ok=True)
             worst = sorted(rows, key=lambda row: scores[row["name"]].get("id_source", 0))

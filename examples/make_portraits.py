@@ -8,14 +8,15 @@ import numpy as np
 from PIL import Image
 
 from rafswap import RAFSwap
-from rafswap.arrays import Array
-from rafswap.faces.align import resample, transform
-from rafswap.faces.face import Face
-from rafswap.faces.filters import blur, ramp
-from rafswap.faces.mesh import OVAL, SURFACE, with_surround, yaw
-from rafswap.faces.parts import FACE
-from rafswap.faces.shape import inset, swapped_shape
-from rafswap.faces.warp import render, warp
+from rafswap.analysis.face import Face
+from rafswap.analysis.parts import FACE
+from rafswap.geometry.crop import resample, transform_points
+from rafswap.geometry.expression import hull_distance, retargeted_shape, within_outline
+from rafswap.geometry.mesh import OVAL, SURFACE, with_surround, yaw_degrees
+from rafswap.geometry.warp import render, warp
+from rafswap.imaging.arrays import Array
+from rafswap.imaging.filters import blur, smoothstep
+from rafswap.swap.priors import Priors
 
 SIZE = 512
 # Places in the sorted folder of 512 px StyleGAN portraits. Those in a group have similar hair, pose and smile.
@@ -31,23 +32,24 @@ GROUPS = {
 
 def portrait(model: RAFSwap, path: Path) -> Face:
     """The whole picture, read and turned to face right."""
-    ((photo, frame, crop),) = model.analyse({path.name: Image.open(path).resize((SIZE, SIZE))})
-    back = np.linalg.inv(frame.matrix(len(crop.pixels)))
+    photo, transform, crop = model.analyse(Image.open(path).resize((SIZE, SIZE)))
+    back = np.linalg.inv(transform.matrix(len(crop.pixels)))
     parts = resample(crop.parts, back, (SIZE, SIZE), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
-    face = Face(photo.pixels, transform(crop.mesh, back), parts)
-    return face if yaw(face.mesh) > 0 else face.mirrored()
+    face = Face(photo.pixels, transform_points(crop.mesh, back), parts)
+    return face if yaw_degrees(face.mesh) > 0 else face.mirrored()
 
 
-def morph(faces: list[Face]) -> Array:
+def morph(faces: list[Face], priors: Priors) -> Array:
     """The mean of the faces' shapes and colours. Hair does not average, so it and the pose are the first's."""
-    shape = np.mean([swapped_shape(face.mesh, faces[0].mesh) for face in faces], 0)
-    depth = np.pad(inset(shape)[:SURFACE], (0, 2 * len(OVAL)))[:, None]
-    inner = ramp(blur(render(depth, with_surround(shape), SIZE)[0], 3), 0.02, 0.2)
+    lead = faces[0].mesh
+    shape = np.mean([within_outline(retargeted_shape(face.mesh, lead, priors.blendshapes), lead) for face in faces], 0)
+    depth = np.pad(hull_distance(shape)[:SURFACE], (0, 2 * len(OVAL)))[:, None]
+    inner = smoothstep(blur(render(depth, with_surround(shape), SIZE)[0], 3), 0.02, 0.2)
     pictures, shares = [], []
     for face in faces:
-        field = render(with_surround(face.mesh)[:, :2], with_surround(shape), SIZE)
-        pictures.append(warp(face.pixels, field).astype(np.float32))
-        shares.append(inner * warp(ramp(blur(face.mask(*FACE), 10), 0.8, 1), field, cv2.INTER_LINEAR))
+        grid = render(with_surround(face.mesh)[:, :2], with_surround(shape), SIZE)
+        pictures.append(warp(face.pixels, grid).astype(np.float32))
+        shares.append(inner * warp(smoothstep(blur(face.mask(*FACE), 10), 0.8, 1), grid, cv2.INTER_LINEAR))
 
     image = pictures[0].copy()
     for picture, share in zip(pictures[1:], shares[1:], strict=True):
@@ -68,7 +70,7 @@ def main() -> None:
     model, paths = RAFSwap.from_pretrained(args.model), sorted(args.portraits.iterdir())
     args.output.mkdir(parents=True, exist_ok=True)
     for name, group in GROUPS.items():
-        Image.fromarray(morph([portrait(model, paths[place]) for place in group])).save(
+        Image.fromarray(morph([portrait(model, paths[place]) for place in group], model.helpers["priors"])).save(
             args.output / f"{name}.jpg", quality=93
         )
 

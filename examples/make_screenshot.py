@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from rafswap import FSGAN, MakeupTransfer, RAFSwap
 from rafswap.demo import build, launch
 from rafswap.demo.page import EXAMPLE_FOLDER
-from rafswap.marking import save_marked
+from rafswap.safeguards.marking import save_marked
 
 address = launch(
     build(RAFSwap.from_pretrained(), MakeupTransfer.from_pretrained(), other=FSGAN.from_pretrained()), block=False

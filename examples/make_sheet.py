@@ -6,7 +6,7 @@ from PIL import Image
 
 from rafswap import MakeupTransfer, RAFSwap
 from rafswap.demo import makeup, swap
-from rafswap.marking import labelled, save_marked
+from rafswap.safeguards.marking import labelled, save_marked
 
 SIDE = 384
 

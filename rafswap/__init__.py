@@ -9,6 +9,7 @@ from rafswap.errors import (
     NoFaceError,
     NudityError,
     OptionError,
+    OutOfMemoryError,
     RAFSwapError,
     SaveError,
     TrainingError,
@@ -16,6 +17,7 @@ from rafswap.errors import (
 )
 
 if TYPE_CHECKING:
+    from rafswap.analysis.analyzer import FaceAnalyzer
     from rafswap.pipelines.choices import DetectedFace
     from rafswap.pipelines.fitting import MakeupResult
     from rafswap.pipelines.fsgan import FSGAN
@@ -27,12 +29,14 @@ __version__ = "0.7.0"
 __all__ = [
     "FSGAN",
     "DetectedFace",
+    "FaceAnalyzer",
     "MakeupResult",
     "MakeupTransfer",
     "ModelError",
     "NoFaceError",
     "NudityError",
     "OptionError",
+    "OutOfMemoryError",
     "RAFSwap",
     "RAFSwapError",
     "SaveError",
@@ -47,13 +51,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads this w
 def __getattr__(name: str) -> Any:
     """Import torch only when it is needed, so that `rafswap --help` answers at once."""
     modules = {
-        "RAFSwap": "swap",
-        "FSGAN": "fsgan",
-        "SwapResult": "result",
-        "MakeupTransfer": "makeup",
-        "MakeupResult": "fitting",
-        "DetectedFace": "choices",
+        "FaceAnalyzer": "analysis.analyzer",
+        "RAFSwap": "pipelines.swap",
+        "FSGAN": "pipelines.fsgan",
+        "SwapResult": "pipelines.result",
+        "MakeupTransfer": "pipelines.makeup",
+        "MakeupResult": "pipelines.fitting",
+        "DetectedFace": "pipelines.choices",
     }
     if name in modules:
-        return getattr(import_module(f"rafswap.pipelines.{modules[name]}"), name)
+        return getattr(import_module(f"rafswap.{modules[name]}"), name)
     raise AttributeError(f"module 'rafswap' has no attribute {name!r}")

@@ -1,20 +1,62 @@
 """Where the networks run."""
 
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+
 import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from rafswap.errors import ModelError
+from rafswap.errors import ModelError, OutOfMemoryError, naming_memory_errors
+
+MPS_LOCK = threading.RLock()  # two threads on MPS at once can abort the process (pytorch/pytorch#197805)
 
 
-def choose_device(device: str | torch.device | None) -> torch.device:
-    """The device asked for, or else the best one present."""
-    if device is None:
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+def probed(device: str | int | torch.device) -> torch.device:
+    """A device that has run a kernel. A card that this PyTorch no longer supports still allocates tensors."""
     try:
-        return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:
-        raise ModelError(f"This PyTorch cannot use the device {device}. Leave the choice out, or use cpu.") from error
+        with running_on(torch.device(device)):
+            ones = torch.ones(1, 1, 3, 3, device=device)
+            torch.conv2d(ones, ones).item()
+            return ones.device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise ModelError(
+            f"This PyTorch cannot use the device {device}. Leave the choice out, or use cpu. ({reason})"
+        ) from error
+
+
+def choose_device(device: str | int | torch.device | None, training: bool = False) -> torch.device:
+    """The device asked for, or else the best one that works.
+
+    Training passes MPS over, since it has no backward pass for antialiased resizing.
+    """
+    if device is not None:
+        return probed(device)
+    for name, present in (
+        ("cuda", torch.cuda.is_available()),
+        ("mps", torch.backends.mps.is_available() and not training),
+    ):
+        try:
+            if present:
+                return probed(name)
+        except (ModelError, OutOfMemoryError) as error:
+            warnings.warn(f"The device {name} does not work, so it is not used: {error.__cause__}", stacklevel=2)
+    return torch.device("cpu")
+
+
+@contextmanager
+def running_on(device: torch.device) -> Iterator[None]:
+    """Surrounds all work that may use a device."""
+    with MPS_LOCK if device.type == "mps" else nullcontext(), naming_memory_errors():
+        yield
+
+
+def keep_freed_memory() -> None:
+    """glibc keeps freed memory up to twice the largest block that it has let go. Fresh pages slow every call."""
+    torch.empty(32_000_000, dtype=torch.uint8)
 
 
 def onnx_session(model: bytes) -> onnxruntime.InferenceSession:
@@ -33,3 +75,16 @@ def beside(model: nn.Module, x: Tensor) -> Tensor:
 def channels_last(model: nn.Module) -> None:
     """The layout in which a CPU convolves fastest."""
     nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def check_numbers(*outputs: Tensor) -> None:
+    if not all(output.isfinite().all() for output in outputs):
+        raise ModelError("The network gave values that are not numbers. Use dtype=torch.float32, or other weights.")
+
+
+def run_one(network: nn.Module, inputs: Mapping[str, Tensor]) -> Tensor:
+    """A network's picture for one example, on the CPU."""
+    device = next(network.parameters()).device
+    output = network(**{name: x[None].to(device) for name, x in inputs.items()})
+    check_numbers(output)
+    return output[0].cpu()

@@ -1,47 +1,68 @@
-from pathlib import Path
+import ast
+from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from rafswap import FSGAN, MakeupTransfer, RAFSwap, hub, safety
-from rafswap.networks.encoder import HierarchicalEncoder
-from rafswap.networks.fusion import Fusion
-from rafswap.networks.generator import Generator
-from rafswap.networks.makeup import MakeupNetwork
-from rafswap.networks.mask import MaskPredictor
-from rafswap.networks.swap import SwapNetwork
-
-ROOT = Path(__file__).parents[1]
-EXAMPLES = ROOT / "rafswap/demo/examples"
-
-
-def change(first, second):
-    """Each pixel's largest difference."""
-    return np.abs(np.asarray(first).astype(int) - np.asarray(second)).max(-1)
-
-
-def within(values, box):
-    left, top, right, bottom = box
-    return np.asarray(values)[top:bottom, left:right]
+from rafswap import FSGAN, MakeupTransfer, RAFSwap
+from rafswap.analysis.face import Face
+from rafswap.geometry.expression import retargeted_shape, within_outline
+from rafswap.geometry.mesh import polygon_mask
+from rafswap.hub import folders
+from rafswap.hub.folders import PACKAGE
+from rafswap.hub.parts import build_part
+from rafswap.networks.makeup.network import MakeupNetwork
+from rafswap.networks.rafswap.encoder import HierarchicalEncoder
+from rafswap.networks.rafswap.fusion import Fusion
+from rafswap.networks.rafswap.generator import Generator
+from rafswap.networks.rafswap.mask import MaskPredictor
+from rafswap.networks.rafswap.network import SwapNetwork
+from rafswap.safeguards import nudity
+from rafswap.swap.config import SwapConfig
+from rafswap.swap.guide import prepare_swap
 
 
 @pytest.fixture(scope="session")
-def group(tmp_path_factory):
+def examples():
+    return PACKAGE / "demo/examples"
+
+
+@pytest.fixture(scope="session")
+def change():
+    def change(first, second):
+        """Each pixel's largest difference."""
+        return np.abs(np.asarray(first).astype(int) - np.asarray(second)).max(-1)
+
+    return change
+
+
+@pytest.fixture(scope="session")
+def within():
+    def within(values, box):
+        left, top, right, bottom = box
+        return np.asarray(values)[top:bottom, left:right]
+
+    return within
+
+
+@pytest.fixture(scope="session")
+def group(tmp_path_factory, examples):
     """Three people, of whom the middle one is the largest."""
     photo, path = Image.new("RGB", (900, 400), "grey"), tmp_path_factory.mktemp("group") / "group.png"
     for name, side, corner in (("d", 240, (0, 120)), ("b", 380, (250, 10)), ("c", 260, (640, 20))):
-        photo.paste(Image.open(EXAMPLES / f"{name}.jpg").resize((side, side)), corner)
+        photo.paste(Image.open(examples / f"{name}.jpg").resize((side, side)), corner)
     photo.save(path)
     return path
 
 
 @pytest.fixture(params=["swap", "makeup"])
-def editor(request, model, transfer, source, reference):
+def editor(request, model, transfer, source, reference, examples):
     """A pipeline, a photo that it takes from, and another."""
     return (
-        (model, source, EXAMPLES / "e.jpg") if request.param == "swap" else (transfer, reference, EXAMPLES / "teal.jpg")
+        (model, source, examples / "e.jpg") if request.param == "swap" else (transfer, reference, examples / "teal.jpg")
     )
 
 
@@ -61,13 +82,13 @@ def swapper(request, model, fsgan):
 
 
 @pytest.fixture(scope="session")
-def source():
-    return EXAMPLES / "a.jpg"
+def source(examples):
+    return examples / "a.jpg"
 
 
 @pytest.fixture(scope="session")
-def target():
-    return EXAMPLES / "b.jpg"
+def target(examples):
+    return examples / "b.jpg"
 
 
 @pytest.fixture(scope="session")
@@ -81,8 +102,8 @@ def transfer():
 
 
 @pytest.fixture(scope="session")
-def reference():
-    return EXAMPLES / "red.jpg"
+def reference(examples):
+    return examples / "red.jpg"
 
 
 @pytest.fixture(scope="session")
@@ -116,7 +137,7 @@ def tiny_recogniser():
 
 
 @pytest.fixture
-def tiny_sketcher(tiny_recogniser):
+def tiny_lite(tiny_recogniser):
     """As `lite` is built. `tiny_network` is as a model without a recogniser is."""
     return SwapNetwork(
         tiny_recogniser,
@@ -126,45 +147,53 @@ def tiny_sketcher(tiny_recogniser):
     )
 
 
-def tiny_paper(use_fmp=True, **changes):
-    """The paper's configuration at 64 px and 32 channels, with a 128 px generator."""
-    torch.manual_seed(0)
-    sizes = {"channels": [8, 16, 32], "sizes": [16, 8, 4], "style_scales": [2] * 3 + [1] * 4 + [0] * 5}
-    generator = Generator(start=4, widths=[16, 16, 16, 8, 8, 8], style=32, guided=False)
-    for block in (generator, *generator.blocks):
-        block.to_image.weight.data *= 0.15
-    return SwapNetwork(
-        HierarchicalEncoder(size=64, widths=[8, 8, 16, 32], depths=[1, 2, 1, 1]),
-        hub.build_part(Fusion, hub.PAPER / "fusion", width=32, heads=2, hidden=16, **sizes | changes),
-        generator,
-        MaskPredictor(channels=[16, 16, 16, 16, 8, 8, 8, 8], bottleneck=4, every=1, hidden=8, use_fmp=use_fmp),
-    )
+@pytest.fixture(scope="session")
+def tiny_paper():
+    def tiny_paper(use_fmp=True, **changes):
+        """The paper's configuration at 64 px and 32 channels, with a 128 px generator."""
+        torch.manual_seed(0)
+        sizes = {"channels": [8, 16, 32], "sizes": [16, 8, 4], "style_scales": [2] * 3 + [1] * 4 + [0] * 5}
+        generator = Generator(start=4, widths=[16, 16, 16, 8, 8, 8], style=32, guided=False)
+        for block in (generator, *generator.blocks):
+            block.to_image.weight.data *= 0.15
+        return RAFSwap.assemble(
+            {
+                "encoder": HierarchicalEncoder(size=64, widths=[8, 8, 16, 32], depths=[1, 2, 1, 1]),
+                "fusion": build_part(Fusion, folders.PAPER / "fusion", width=32, heads=2, hidden=16, **sizes | changes),
+                "generator": generator,
+                "mask_predictor": MaskPredictor(
+                    channels=[16, 16, 16, 16, 8, 8, 8, 8], bottleneck=4, every=1, hidden=8, use_fmp=use_fmp
+                ),
+            }
+        )
+
+    return tiny_paper
 
 
-ABLATIONS = {
-    "no FRA": {"use_fra": False},
-    "no SFA": {"use_sfa": False},
-    "no FMP": {"use_fmp": False},
-    "AdaIN": {"use_fra": False, "use_sfa": False, "use_adain": True, "use_fmp": False},
-    "non-local": {"use_non_local": True},
-    **{f"{layers} layers": {"layers": layers} for layers in range(4)},
-}
+class StandInSession:
+    """In place of nudenet's network. It scores the box around what is pure blue, if that is over a hundredth."""
 
+    def __init__(self, real):
+        self.names = {
+            name: 4 + row for row, name in ast.literal_eval(real.get_modelmeta().custom_metadata_map["names"]).items()
+        }
+        self.scores, self.box, self.seen = {"FEMALE_BREAST_EXPOSED": 0.8}, None, []
 
-class StandInClassifier:
-    """Reports a finding in any picture of which more than a hundredth is pure blue."""
-
-    def __init__(self):
-        self.finding = {"class": "FEMALE_BREAST_EXPOSED", "score": 0.8}
-
-    def detect(self, bgr):
-        return [self.finding] if (bgr == (255, 0, 0)).all(-1).mean() > 0.01 else []
+    def run(self, _, inputs):
+        self.seen.append(inputs["images"])
+        blue, boxes = (inputs["images"][0].transpose(1, 2, 0) == (0, 0, 1)).all(-1), np.zeros((1, 22, 3), np.float32)
+        if self.box or blue.mean() > 0.01:
+            left, top, width, height = self.box or cv2.boundingRect(blue.view(np.uint8))
+            boxes[0, :4, 1] = left + width / 2, top + height / 2, width, height
+            boxes[0, [self.names[name] for name in self.scores], 1] = list(self.scores.values())
+        return [boxes]
 
 
 @pytest.fixture
 def classifier(monkeypatch):
-    stand_in = StandInClassifier()
-    monkeypatch.setattr(safety, "classifier", lambda: stand_in)
+    real, exposed = nudity.classifier()
+    stand_in = StandInSession(real)
+    monkeypatch.setattr(nudity, "classifier", lambda: (stand_in, exposed))
     return stand_in
 
 
@@ -175,3 +204,81 @@ def flagged(classifier, target, tmp_path):
     image.paste("blue", (0, 0, 100, 100))
     image.save(tmp_path / "flagged.png")
     return tmp_path / "flagged.png"
+
+
+@pytest.fixture(scope="session")
+def whole():
+    def whole(model, path):
+        photo, transform, face = model.analyse(path)
+        return Face(
+            photo.pixels, transform.to_photo(face.mesh, len(face.pixels)), np.zeros(photo.pixels.shape[:2], np.uint8)
+        )
+
+    return whole
+
+
+@pytest.fixture(scope="session")
+def face_of():
+    def face_of(model, picture):
+        return model.analyse(picture).face
+
+    return face_of
+
+
+@pytest.fixture(scope="session")
+def painted():
+    def painted(face, outlines, colour, reach):
+        covered = cv2.dilate(polygon_mask(face.mesh, len(face.pixels), *outlines), np.ones(reach)) > 0
+        return np.where(covered[..., None], np.uint8(colour), face.pixels)
+
+    return painted
+
+
+@pytest.fixture(scope="session")
+def is_marked():
+    def is_marked(file):
+        field = ".//{http://iptc.org/std/Iptc4xmpExt/2008-02-29/}DigitalSourceType"
+        stated = ElementTree.fromstring(Image.open(file).info["xmp"]).findtext(field)
+        return stated == "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
+
+    return is_marked
+
+
+@pytest.fixture(scope="session")
+def priors(model):
+    return model.helpers["priors"]
+
+
+@pytest.fixture(scope="session")
+def swapped_shape(priors):
+    def swapped_shape(source_mesh, target_mesh):
+        return within_outline(retargeted_shape(source_mesh, target_mesh, priors.blendshapes), target_mesh)
+
+    return swapped_shape
+
+
+@pytest.fixture(scope="session")
+def make_guide(priors):
+    def make_guide(source_face, target_face):
+        return prepare_swap([source_face], target_face, priors, SwapConfig())
+
+    return make_guide
+
+
+@pytest.fixture(scope="session")
+def with_fingers():
+    def with_fingers(face, point, colour=None):
+        """Three shaded fingers, by default of the face's own colour, that reach a point from below. Also their mask."""
+        x, y = face.mesh[point, :2].astype(int)
+        fingers = np.zeros(face.parts.shape, np.uint8)
+        for aside in (-31, 0, 31):
+            cv2.line(fingers, (x + aside, y + abs(aside) // 2), (x + aside + 30, 560), 1, 28)
+        rounded = 0.6 + 0.45 * np.sqrt(cv2.distanceTransform(fingers, cv2.DIST_L2, 3).clip(0, 14) / 14)[..., None]
+        skin = face.pixels[tuple(face.mesh[[50, 280, 151], 1::-1].astype(int).T)].mean(0) if colour is None else colour
+        return np.where(fingers[..., None], rounded * skin, face.pixels).clip(0, 255).astype(np.uint8), fingers > 0
+
+    return with_fingers
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store-results", action="store_true", help="write tests/data/results anew")

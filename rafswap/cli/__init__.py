@@ -1,7 +1,6 @@
 """The `rafswap` command. Each subcommand imports what it needs, so that help and usage errors come at once."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ import rafswap
 from rafswap.cli.editing import add_makeup, add_swap
 from rafswap.cli.options import add_loading_options, loading, path
 from rafswap.cli.training import add_training
-from rafswap.errors import RAFSwapError
+from rafswap.errors import RAFSwapError, naming_memory_errors
 
 
 def detect(args: argparse.Namespace) -> None:
@@ -23,25 +22,24 @@ def detect(args: argparse.Namespace) -> None:
 
 def demo(args: argparse.Namespace) -> None:
     from rafswap.demo import build, launch
-    from rafswap.pipelines.methods import load_swapper, other_method
+    from rafswap.pipelines.methods import load_demo_models
 
-    name = args.model or os.environ.get("RAFSWAP_MODEL") or None
-    swapper = load_swapper(name, **loading(args))
-    transfer = rafswap.MakeupTransfer.from_pretrained(args.makeup_model, **loading(args))
-    launch(build(swapper, transfer, other=other_method(swapper, **loading(args))), args.host, args.port)
+    swapper, makeup, other = load_demo_models(args.model, args.makeup_model, **loading(args))
+    launch(build(swapper, makeup, other=other), args.host, args.port)
 
 
 def convert(args: argparse.Namespace) -> None:
-    from rafswap import convert
+    from rafswap.hub.convert import convert
 
-    convert.convert(args.checkpoint, args.output)
+    convert(args.checkpoint, args.output)
     print(args.output)
 
 
 def deploy(args: argparse.Namespace) -> None:
-    from rafswap.space.deploy import deploy
+    from rafswap.demo import EXAMPLE_PHOTOS
+    from rafswap.hub.deploy import deploy
 
-    print(deploy(args.space, args.private, args.hardware))
+    print(deploy(args.space, args.private, args.hardware, EXAMPLE_PHOTOS))
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -88,7 +86,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest:  # argparse ends a list at the first option
         args.photos += map(path, rest)
     try:
-        return args.run(args) or 0
+        with naming_memory_errors():
+            return args.run(args) or 0
     except RAFSwapError as error:
         print(error, file=sys.stderr)
         return 1

@@ -1,6 +1,7 @@
 """`rafswap swap` and `rafswap makeup`, for one target or a batch."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -10,10 +11,11 @@ from typing import Any
 
 import rafswap
 from rafswap.cli.options import add_loading_options, loading, path
-from rafswap.errors import OptionError, SaveError
+from rafswap.errors import OptionError
 
 MAKEUP = {"lips": "lipstick", "eyes": "eye shadow, liner and brows", "skin": "blush"}
 USAGE = """%(prog)s {0} [{0} ...] TARGET -o OUT [options]
+       %(prog)s {0} TARGET [TARGET ...] -o FOLDER [options]
        %(prog)s --face N={0} [--face N={0} ...] TARGET -o OUT [options]
        %(prog)s --pairs TABLE -o FOLDER [options]"""
 
@@ -21,12 +23,12 @@ USAGE = """%(prog)s {0} [{0} ...] TARGET -o OUT [options]
 class Editor:
     """A command's model with its options. The model is loaded, and each source prepared, when first needed."""
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, sources: list[Path]) -> None:
         self.args, self.swaps = args, args.command == "swap"
-        self.giver = "source" if self.swaps else "reference"
+        self.source_role = "source" if self.swaps else "reference"
         self.options = {name: getattr(args, name) for name in ("faces", "strength", "regions", *MAKEUP) if name in args}
         self.others = {region: other for region in MAKEUP if (other := getattr(args, f"{region}_from", None))}
-        self.sources: dict[int | None, list[Path]] = {None: args.photos[:-1]} if args.photos[1:] else {}
+        self.sources: dict[int | None, list[Path]] = {None: sources} if sources else {}
         for number, photo in args.face:
             self.sources.setdefault(number, []).append(photo)
         self.model, self.prepared = cache(self.load), lru_cache(len(self.sources) + 6)(self.prepare)
@@ -42,8 +44,8 @@ class Editor:
 
     def inputs(self) -> dict[Path, str]:
         """The files that all targets share, and their roles."""
-        others = {photo: f"reference for the {region}" for region, photo in self.others.items()}
-        return others | {photo: self.giver for photos in self.sources.values() for photo in photos}
+        others = {photo: f"the reference for the {region}" for region, photo in self.others.items()}
+        return others | {photo: f"the {self.source_role}" for photos in self.sources.values() for photo in photos}
 
     def given(self, source: Path | None = None) -> Any:
         """The model's first argument."""
@@ -58,7 +60,7 @@ class Editor:
 
     def check(self) -> None:
         """Refuse bad options once, and not for each target."""
-        from rafswap.faces.regions import SWAP_REGIONS
+        from rafswap.geometry.regions import SWAP_REGIONS
         from rafswap.pipelines.choices import check_regions, check_strength
         from rafswap.pipelines.fitting import Strengths
 
@@ -71,36 +73,42 @@ class Editor:
 
 
 def edit_one(editor: Editor, target: Path, output: Path) -> None:
-    from rafswap.batch import identity
-    from rafswap.marking import format_of
+    from rafswap.cli.outputs import Outputs
+    from rafswap.safeguards.credentials import check_signing
+    from rafswap.safeguards.marking import format_of
 
     format_of(output)
-    for photo, role in (editor.inputs() | {target: "target"}).items():
-        if identity(output) and identity(output) == identity(photo):
-            raise SaveError(f"{output} is the {role}, and would be lost. Choose another name for the result.")
+    Outputs(editor.inputs() | {target: "the target"}, editor.args.force).check(output)
+    check_signing()
     result = editor(target)
     print(result.save(output))
     for warning in result.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
 
 
-def edit_many(editor: Editor, args: argparse.Namespace) -> bool:
-    from rafswap.batch import Team, fingerprint, run_batch
-    from rafswap.credentials import check_signing
-    from rafswap.jobs import Job, folder_jobs, table_jobs
-    from rafswap.marking import FORMATS
+def edit_many(editor: Editor, targets: list[Path], output: Path) -> bool:
+    from rafswap.cli.batch import Team, fingerprint, run_batch
+    from rafswap.cli.jobs import Job, file_jobs, folder_jobs, table_jobs
+    from rafswap.safeguards.credentials import check_signing, signer_identity
+    from rafswap.safeguards.marking import FORMATS, check_writable
 
-    if args.output.is_file() or (args.output.suffix.lower() in FORMATS and not args.output.is_dir()):
-        raise OptionError(f"{args.output} is a file's name. A batch needs a folder for its results.")
+    args, suffix = editor.args, f".{editor.args.format}"
+    if not is_folder(output) and (os.path.lexists(output) or output.suffix.lower() in FORMATS):
+        raise OptionError(f"{output} is a file's name. A batch needs a folder for its results.")
+    check_writable(output)
     if args.pairs:
-        jobs = table_jobs(args.pairs, args.output, f".{args.format}", editor.giver)
+        jobs = table_jobs(args.pairs, output, suffix, editor.source_role)
     else:
-        jobs = folder_jobs(args.photos[-1], args.output, f".{args.format}")
+        jobs = (
+            folder_jobs(targets[0], output, suffix)
+            if is_folder(targets[0]) and not targets[1:]
+            else file_jobs(targets, output, suffix)
+        )
     editor.check()
     check_signing()
     team = Team.join(args.device)
     args.device = team.device
-    editor.model()
+    model = editor.model()
     editor.given()  # a bad source would fail every target alike
 
     def edit(job: Job) -> tuple[Any, list[str]]:
@@ -109,21 +117,29 @@ def edit_many(editor: Editor, args: argparse.Namespace) -> bool:
 
     layout = {number: len(photos) for number, photos in editor.sources.items()}, list(editor.others)
     files = [*editor.others.values(), *(photo for photos in editor.sources.values() for photo in photos)]
-    settings = fingerprint((args.command, args.model, args.detector, editor.options, layout), files)
-    return run_batch(jobs, edit, settings, files, team)
+    settings = (rafswap.__version__, model.fingerprint(), signer_identity(), editor.options, layout)
+    return run_batch(jobs, edit, fingerprint(settings, []), files, team, args.force)
+
+
+def is_folder(name: Path) -> bool:
+    return os.path.isdir(name)  # noqa: PTH112 (Path's raises for a name that is too long)
 
 
 def edit(refuse: Callable[[str], None], args: argparse.Namespace) -> int:
-    editor = Editor(args)
-    if args.pairs and (args.photos or args.face):
+    output, photos = path(args.output), args.photos
+    into_folder = is_folder(output) or args.output.endswith(("/", os.sep)) or not output.suffix
+    from_folder = bool(photos) and is_folder(photos[-1])
+    count = (0 if args.face else 1) if into_folder and not from_folder else len(photos) - 1  # of the source's photos
+    editor, targets = Editor(args, photos[:count]), photos[count:]
+    if args.pairs and (photos or args.face):
         refuse("--pairs takes the place of the photos and of --face")
-    if args.face and (len(args.photos) != 1 or args.faces):
-        refuse(f"--face takes the place of the {editor.giver} and of --faces: give only the target with it")
-    if not (args.pairs or editor.sources):
-        refuse(f"give a {editor.giver} and a target, or --pairs")
-    if args.pairs or args.photos[-1].is_dir():
-        return 0 if edit_many(editor, args) else 1
-    edit_one(editor, args.photos[-1], args.output)
+    if args.face and (count or args.faces):
+        refuse(f"--face takes the place of the {editor.source_role} and of --faces: give only the target with it")
+    if not (args.pairs or (editor.sources and targets)):
+        refuse(f"give a {editor.source_role} and a target, or --pairs")
+    if args.pairs or from_folder or into_folder:
+        return 0 if edit_many(editor, targets, output) else 1
+    edit_one(editor, targets[0], output)
     return 0
 
 
@@ -140,17 +156,35 @@ def face_and_photo(text: str) -> tuple[int, Path]:
     return int(number), path(photo)
 
 
-def add_editing(parser: argparse.ArgumentParser, giver: str, regions: str) -> None:
-    parser.usage = USAGE.format(giver.upper())
+def add_editing(parser: argparse.ArgumentParser, source_role: str, regions: str) -> None:
+    parser.usage = USAGE.format(source_role.upper())
     add = parser.add_argument
-    add("photos", type=path, nargs="*", help=f"photos of the {giver}, and last the target or a folder of targets")
-    add("-o", "--output", type=path, required=True, help="a .png, .jpg or .webp file; for a batch, a folder")
+    add(
+        "photos",
+        type=path,
+        nargs="*",
+        help=f"the {source_role}'s photos, then a target or a folder; or one, then several targets",
+    )
+    add("-o", "--output", required=True, help="a .png, .jpg or .webp file; for a batch, a folder")
     add("--faces", type=faces, metavar="all|0,2", help="the target's, as `detect` numbers them (default: the largest)")
-    add("--face", type=face_and_photo, action="append", default=[], metavar="N=PHOTO", help=f"a face's own {giver}")
+    add(
+        "--face",
+        type=face_and_photo,
+        action="append",
+        default=[],
+        metavar="N=PHOTO",
+        help=f"a face's own {source_role}",
+    )
     add("--strength", type=float, default=1.0, metavar="0..1", help="(default: 1)")
     add("--regions", type=lambda text: re.findall(r"[^,\s]+", text), metavar="A,B", help=f"any of {regions}")
-    add("--pairs", type=path, metavar="TABLE", help=f"a CSV file with the columns {giver}, target and perhaps name")
+    add(
+        "--pairs",
+        type=path,
+        metavar="TABLE",
+        help=f"a CSV file with the columns {source_role}, target and perhaps name",
+    )
     add("--format", choices=["png", "jpg", "webp"], default="png", help="of a batch's results (default: png)")
+    add("--force", action="store_true", help="replace files that are no results, or results of other photos")
     add_loading_options(parser)
     parser.set_defaults(run=partial(edit, parser.error))
 

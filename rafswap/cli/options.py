@@ -7,7 +7,7 @@ from typing import Any
 
 
 def path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's fails on "~a.jpg")
+    return Path(text if "\0" in text else os.path.expanduser(text))  # noqa: PTH111 (Path's fails on "~a.jpg")
 
 
 def add_model_options(parser: argparse.ArgumentParser, default: str = "the bundled one") -> None:

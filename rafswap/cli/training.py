@@ -40,12 +40,12 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     label.add_argument("-o", "--output", type=path, required=True, help="the folder for the labels")
 
     for name, about, length, batch in (
-        ("detector", "the face detector", 3000, 16),
-        ("reader", "the face mesh and the parser", 5200, 16),
+        ("detector", "the face detector", 9000, 16),
+        ("reader", "the landmark and parsing network", 10_000, 16),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
         ("swap", "lite's swap network", 20_750, 8),
         ("makeup", "the makeup network", 5600, 4),
-        ("segmenter", "Gs, which finds what covers a face", 9100, 16),
+        ("segmenter", "Gs, which finds what occludes a face", 9100, 16),
         ("reenactor", "FSGAN's Gr", 1500, 8),
         ("completer", "Gc, which fills in what a face hides", 4700, 8),
         ("blender", "FSGAN's Gb", 2000, 8),
@@ -84,7 +84,8 @@ def add_settings(run: argparse.ArgumentParser) -> None:
 
 def add_run_options(run: argparse.ArgumentParser, steps: int, batch: int, save_every: int) -> None:
     run.add_argument("-o", "--output", type=path, required=True, help="the run's folder; give it again to resume")
-    run.add_argument("--steps", type=count, default=steps, help="the whole run's length (default: %(default)s)")
+    run.add_argument("--steps", type=count, help=f"the whole run's length (default: the one it began with, or {steps})")
+    run.set_defaults(default_steps=steps)
     run.add_argument("--minutes", type=float, default=float("inf"), help="save and stop after this long")
     run.add_argument("--save-every", type=count, default=save_every, metavar="STEPS", help="(default: %(default)s)")
     run.add_argument("--batch-size", type=count, default=batch, help="over all processes (default: %(default)s)")
@@ -93,4 +94,7 @@ def add_run_options(run: argparse.ArgumentParser, steps: int, batch: int, save_e
     )
     run.add_argument("--mixed-precision", choices=["no", "bf16", "fp16"], help="(default: the launcher's, or else no)")
     run.add_argument("--learning-rate", type=float, help="the schedule's peak (default: the recipe's)")
+    run.add_argument(
+        "--workers", type=int, metavar="N", help="processes that make examples (default: up to 8 for a GPU)"
+    )
     run.add_argument("--seed", type=int, default=0)

@@ -3,18 +3,19 @@
 import signal
 
 import gradio as gr
-from gradio.route_utils import delete_files_created_by_app
 
-from rafswap.credentials import check_signing
-from rafswap.demo.files import KEEP_SECONDS, SWEEP_SECONDS
-from rafswap.demo.makeup import makeup_tab
+from rafswap.demo.makeup import MAKEUP_EXAMPLES, makeup_tab
 from rafswap.demo.page import OnGPU
-from rafswap.demo.swap import swap_tab
-from rafswap.photos import MOST_BYTES
+from rafswap.demo.storage import Storage
+from rafswap.demo.swap import SWAP_EXAMPLES, swap_tab
+from rafswap.imaging.photos import MOST_BYTES
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swapper import Swapper
+from rafswap.safeguards.credentials import check_signing
 
 QUEUE = 64  # events that may wait; a visitor beyond them is told to try again
+SESSIONS = 300  # whose state is kept. Gradio would keep 10,000, each with a copy of the page's config
+EXAMPLE_PHOTOS = sorted({photo for pair in SWAP_EXAMPLES + MAKEUP_EXAMPLES for photo in pair})
 INTRODUCTION = """\
 # RAFSwap
 Put the source's face, or the reference's makeup, on the target. Use photos of yourself, or of people who agreed.
@@ -30,13 +31,15 @@ def build(
     `other` is a model of the second method, which the Swap tab then offers too.
     """
     check_signing()
-    on_gpu = on_gpu or (lambda work: work)
-    with gr.Blocks(title="RAFSwap", analytics_enabled=False, delete_cache=(SWEEP_SECONDS, KEEP_SECONDS)) as page:
+    on_gpu, storage = on_gpu or (lambda work: work), Storage()
+    with gr.Blocks(title="RAFSwap", analytics_enabled=False) as page:
         gr.Markdown(INTRODUCTION)
         with gr.Tab("Swap"):
             swap_tab({model.NAME: model for model in (swapper, other) if model}, on_gpu)
         with gr.Tab("Makeup"):
-            makeup_tab(makeup, on_gpu)
+            makeup_tab(makeup, on_gpu, storage)
+    storage.keep_present_files()
+    page.storage = storage
     return page.queue(max_size=QUEUE)
 
 
@@ -58,6 +61,7 @@ def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, bl
         run_history=False,
         enable_monitoring=False,
         ssr_mode=False,
+        state_session_capacity=SESSIONS,
         prevent_thread_lock=True,
     )
     if block:
@@ -66,6 +70,6 @@ def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, bl
                 signal.signal(stop, signal.default_int_handler)  # stop as for Ctrl+C
         try:
             page.block_thread()
-        finally:  # Gradio skips this when the terminal is already gone
-            delete_files_created_by_app(page, age=None)
+        finally:
+            page.storage.close()
     return str(page.local_url)

@@ -2,18 +2,20 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from gradio.processing_utils import save_file_to_cache
 from gradio.utils import get_upload_folder
 from PIL import Image
 
-from rafswap.marking import save_marked
-from rafswap.photos import MOST_BYTES, Photo, read_photo
+from rafswap.imaging.photos import MOST_BYTES, Photo, read_photo
+from rafswap.safeguards.marking import save_marked
 
-SWEEP_SECONDS, KEEP_SECONDS = 5 * 60, 45 * 60  # together, under an hour
 Upload = dict[str, Any] | None  # what an event without preprocessing gets from an image
 
 
@@ -27,10 +29,15 @@ def uploaded(upload: Upload, role: str) -> Path:
     return path
 
 
-def hand_over(image: Image.Image, name: str, owner: gr.components.Component) -> str:
-    """Write a marked file into Gradio's cache, from which it is deleted in time, and leave no other copy."""
-    with tempfile.TemporaryDirectory() as folder:
-        return str(owner.move_resource_to_block_cache(save_marked(image, Path(folder, name))))
+def cached(write: Callable[[Path], object], name: str) -> str:
+    """Write a file into the demo's folder, where it is named by its content and deleted in time."""
+    with tempfile.TemporaryDirectory(dir=get_upload_folder()) as folder:
+        write(Path(folder, name))
+        return save_file_to_cache(Path(folder, name), get_upload_folder())
+
+
+def hand_over(image: Image.Image, name: str) -> str:
+    return cached(partial(save_marked, image), name)
 
 
 def viewable(path: Path) -> bool:
@@ -38,24 +45,23 @@ def viewable(path: Path) -> bool:
     return path.suffix.lower() in (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
 
-def unedited(photo: Photo, name: str, owner: gr.components.Component) -> str:
-    """Write a photo into Gradio's cache, upright and without its metadata."""
-    with tempfile.TemporaryDirectory() as folder:
-        image = photo.with_pixels(photo.pixels)
-        image.save(Path(folder, name), quality=92, compress_level=1, icc_profile=photo.icc_profile)
-        return str(owner.move_resource_to_block_cache(Path(folder, name)))
+def unedited(photo: Photo, name: str) -> str:
+    """A photo upright and without its metadata."""
+    return cached(
+        partial(photo.with_pixels(photo.pixels).save, quality=92, compress_level=1, icc_profile=photo.icc_profile), name
+    )
 
 
-def viewable_copy(path: Path, role: str, owner: gr.components.Component) -> str:
+def viewable_copy(path: Path, role: str) -> str:
     """The same pixels as a PNG, for an upload such as a HEIC file."""
-    copy = unedited(read_photo(path, role), f"{path.stem}.png", owner)
+    copy = unedited(read_photo(path, role), f"{path.stem}.png")
     if Path(copy).stat().st_size > MOST_BYTES:  # it would be refused, so go without a preview: names do not matter
         shutil.copyfile(path, copy)
     return copy
 
 
-def before(photo: Photo, owner: gr.components.Component) -> str:
-    return unedited(photo, "before.jpg" if photo.alpha is None else "before.png", owner)
+def before(photo: Photo) -> str:
+    return unedited(photo, "before.jpg" if photo.alpha is None else "before.png")
 
 
 def complaint(message: str) -> gr.Error:

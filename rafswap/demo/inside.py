@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rafswap.arrays import Array
-from rafswap.faces.parts import REGION_COLOURS, REGIONS
+from rafswap.analysis.parts import REGION_COLOURS, REGIONS
+from rafswap.imaging.arrays import Array
 
 SCALES = ["large", "medium", "small"]  # in the tokens' order
 TOKENS = [f"{region.name.lower()}, {scale}" for scale in SCALES for region in REGIONS]

@@ -1,11 +1,13 @@
 """The Makeup tab."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from rafswap.demo.files import KEEP_SECONDS, Upload, before, complaint, hand_over, uploaded
+from rafswap.demo.budget import BUDGET
+from rafswap.demo.files import Upload, before, complaint, hand_over, uploaded
 from rafswap.demo.page import (
     NO_CONSENT,
     PRIVATE,
@@ -21,21 +23,21 @@ from rafswap.demo.page import (
     tall,
     warning_list,
 )
-from rafswap.demo.picker import Casting, face_picker, more_photos
-from rafswap.demo.recent import Recent
-from rafswap.marking import labelled
-from rafswap.pipelines.fitting import REGIONS, STRONGEST, Fitting, MakeupResult, Strengths
+from rafswap.demo.picker import Assignment, face_picker, more_photos
+from rafswap.demo.storage import Storage
+from rafswap.pipelines.fitting import REGIONS, STRONGEST, MakeupResult, Strengths
 from rafswap.pipelines.makeup import MakeupTransfer
+from rafswap.safeguards.marking import labelled
 
-EXAMPLES = example_files(("red", "b"), ("smoky", "a"), ("teal", "e"), ("violet", "a"))
+MAKEUP_EXAMPLES = example_files(("red", "b"), ("smoky", "a"), ("teal", "e"), ("violet", "a"))
 ABOUT = {"lips": "Lipstick", "eyes": "Shadow, liner and brows", "skin": "Blush"}
 KEPT, KEPT_PIXELS = 16, 250_000_000
 
 
-def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU) -> None:
+def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU, storage: Storage) -> None:
     with gr.Row():
         reference, target = photo_upload("Reference"), photo_upload("Target")
-        examples = example_list(EXAMPLES, [reference, target])
+        examples = example_list(MAKEUP_EXAMPLES, [reference, target])
     picks = face_picker(model, target, on_gpu)
     with gr.Accordion("More references", open=False):
         with gr.Row():
@@ -56,20 +58,22 @@ def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU) -> None:
     download = gr.DownloadButton("Download")
     inputs = [reference, target, consent, *strengths, *others, picks, more, one_each]
     outputs = [shown, slider, download, warnings]
-    fittings: Recent[Fitting] = Recent(1, KEEP_SECONDS)
 
     @on_gpu
     @guarded
-    def run(casting: Casting, others: dict[str, Path], target: Path, strengths: Strengths) -> MakeupResult:
-        references, faces = casting.arguments(lambda photos: dict.fromkeys(REGIONS if photos else [], photos) | others)
+    def run(assignment: Assignment, others: dict[str, Path], target: Path, strengths: Strengths) -> MakeupResult:
+        references, faces = assignment.arguments(
+            lambda photos: dict.fromkeys(REGIONS if photos else [], photos) | others
+        )
         return model(references, target, **vars(strengths), faces=faces)
 
-    def fitted(casting: Casting, others: dict[str, Path], target: Path, strengths: Strengths) -> MakeupResult:
-        key = repr((casting, others, target))  # an upload's folder is named by the hash of its content
-        if fitting := fittings.get(key):
+    def fitted(assignment: Assignment, others: dict[str, Path], target: Path, strengths: Strengths) -> MakeupResult:
+        key = repr((assignment, others, target))  # an upload's folder is named by the hash of its content
+        if fitting := storage.recall(key):
             return fitting.at(strengths)
-        result = run(casting, others, target, strengths)
-        fittings.put(key, result.fitting, max(1 / KEPT, result.image.width * result.image.height / KEPT_PIXELS))
+        result = run(assignment, others, target, strengths)
+        copies = 1 if result.fitting.photo.stored is None else 2
+        storage.remember(key, result.fitting, max(1 / KEPT, copies * math.prod(result.image.size) / KEPT_PIXELS))
         return result
 
     @guarded
@@ -90,13 +94,14 @@ def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU) -> None:
         """Put the reference's makeup on the target. `consent` confirms that the people shown agreed."""
         given = zip(REGIONS, (lips_reference, eyes_reference, skin_reference), strict=True)
         others = {region: uploaded(own, "reference") for region, own in given if own}
-        casting = Casting.of("reference", reference, more_references, faces, one_each, needed=not others)
+        assignment = Assignment.of("reference", reference, more_references, faces, one_each, needed=not others)
         photo = uploaded(target, "target")
-        if consent is not True and not all(map(is_example, [photo, *casting.photos, *others.values()])):
+        if consent is not True and not all(map(is_example, [photo, *assignment.photos, *others.values()])):
             raise complaint(NO_CONSENT)
-        result = fitted(casting, others, photo, Strengths(lips, eyes, skin))
-        edited = hand_over(labelled(result.image), "makeup.png", shown)
-        return edited, (before(result.fitting.photo, slider), edited), edited, result.warnings
+        with BUDGET.holding(photo, *assignment.photos, *others.values()):
+            result = fitted(assignment, others, photo, Strengths(lips, eyes, skin))
+            edited = hand_over(labelled(result.image), "makeup.png")
+            return edited, (before(result.fitting.photo), edited), edited, result.warnings
 
     def adjust(current: Upload, *arguments: Any) -> Any:
         """A slider redraws a result that is shown, and otherwise waits for the button."""

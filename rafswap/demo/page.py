@@ -9,8 +9,9 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import gradio as gr
 
+from rafswap.demo.budget import BUDGET
 from rafswap.demo.files import Upload, complaint, uploaded, viewable, viewable_copy
-from rafswap.errors import RAFSwapError
+from rafswap.errors import RAFSwapError, naming_memory_errors
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -19,7 +20,7 @@ OnGPU: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]  # what pa
 EXAMPLE_FOLDER = Path(__file__).with_name("examples")
 NO_CONSENT = "Confirm that the people shown agreed to this edit."
 PRIVATE: dict[str, Any] = {"api_visibility": "private"}
-# Every event that decodes a photo waits in one line, which bounds the memory. Gradio itself would re-encode uploads.
+# Every event that decodes a photo waits in one line. Gradio itself would re-encode uploads.
 WORK: dict[str, Any] = {"concurrency_id": "photos", "concurrency_limit": 2, "preprocess": False}
 AT_ONCE: dict[str, Any] = {"queue": False, "show_progress": "hidden", **PRIVATE}
 
@@ -30,7 +31,8 @@ def guarded(work: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     @wraps(work)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
         try:
-            return work(*args, **kwargs)
+            with naming_memory_errors("Use smaller photos"):
+                return work(*args, **kwargs)
         except RAFSwapError as error:
             raise complaint(str(error)) from error
 
@@ -57,7 +59,10 @@ def photo_upload(label: str, height: int = 400) -> gr.Image:
     @guarded
     def show(upload: Upload) -> Any:
         path = uploaded(upload, label.lower())
-        return gr.skip() if viewable(path) else viewable_copy(path, label.lower(), image)
+        if viewable(path):
+            return gr.skip()
+        with BUDGET.holding(path):
+            return viewable_copy(path, label.lower())
 
     image.upload(show, image, image, show_progress="hidden", **WORK, **PRIVATE)
     return image

@@ -9,9 +9,10 @@ import gradio as gr
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from rafswap.demo.budget import BUDGET
 from rafswap.demo.files import Upload, complaint, uploaded, viewable
 from rafswap.demo.page import AT_ONCE, PRIVATE, WORK, OnGPU, guarded, is_example, tall
-from rafswap.photos import read_photo
+from rafswap.imaging.photos import Photo, read_photo
 from rafswap.pipelines.base import Pipeline
 from rafswap.pipelines.choices import DetectedFace, check_faces
 
@@ -21,7 +22,10 @@ MOST_PHOTOS, PREVIEW = 12, 1200
 def numbered(path: Path, faces: list[DetectedFace]) -> Image.Image:
     """The part of a photo that holds its faces, each in a box with its number."""
     photo, boxes = read_photo(path, "target"), np.array([face.box for face in faces]).reshape(-1, 2, 2)
-    image, margin = photo.with_pixels(photo.pixels), max(face.size for face in faces)
+    image, margin = (
+        Photo(photo.pixels, photo.name, photo.alpha).with_pixels(photo.pixels),
+        max(face.size for face in faces),
+    )
     low, high = (boxes.min((0, 1)) - margin).clip(0), np.minimum(boxes.max((0, 1)) + margin, image.size)
     scale = PREVIEW / (high - low).max()
     image = image.resize(np.ceil(scale * (high - low)).astype(int).tolist(), box=(*low, *high), reducing_gap=2)
@@ -49,13 +53,18 @@ def face_picker(model: Pipeline, target: gr.Image, on_gpu: OnGPU) -> gr.Checkbox
     def hide() -> tuple[object, ...]:
         return gr.Column(visible=False), None, gr.CheckboxGroup([], value=[])
 
+    @guarded
     def show(upload: Upload) -> tuple[object, ...]:
         path = uploaded(upload, "target") if upload else None
-        if not path or is_example(path) or not viewable(path) or len(faces := detect(path)) < 2:
+        if not path or is_example(path) or not viewable(path):
             return hide()  # a viewable copy is on its way, and gets its own turn
+        with BUDGET.holding(path):
+            if len(faces := detect(path)) < 2:
+                return hide()
+            preview = numbered(path, faces)
         choices = [(f"Face {number}", number) for number in range(len(faces))]
         largest = max(range(len(faces)), key=lambda number: faces[number].size)
-        return gr.Column(visible=True), numbered(path, faces), gr.CheckboxGroup(choices, value=[largest])
+        return gr.Column(visible=True), preview, gr.CheckboxGroup(choices, value=[largest])
 
     outputs = [group, picture, picks]
     changed = target.change(hide, None, outputs, **AT_ONCE)  # ticks belong to one photo
@@ -63,19 +72,19 @@ def face_picker(model: Pipeline, target: gr.Image, on_gpu: OnGPU) -> gr.Checkbox
     return picks
 
 
-def more_photos(giver: str, same: str) -> tuple[gr.File, gr.Checkbox]:
-    files = gr.File(label=f"More {giver} photos", file_count="multiple", height=160)
+def more_photos(role: str, same: str) -> tuple[gr.File, gr.Checkbox]:
+    files = gr.File(label=f"More {role} photos", file_count="multiple", height=160)
     one_each = gr.Checkbox(
-        label=f"Give each ticked face its own {giver}",
-        info=f"The {giver} goes to the first face from the left, and these photos to the next, in their order. "
+        label=f"Give each ticked face its own {role}",
+        info=f"The {role} goes to the first face from the left, and these photos to the next, in their order. "
         f"Otherwise all show {same}, and each face draws on those nearest its pose.",
     )
     return files, one_each
 
 
 @dataclass(frozen=True)
-class Casting:
-    """The photos that give, and the faces that take."""
+class Assignment:
+    """The source's or reference's photos, and the target's faces that get them."""
 
     photos: tuple[Path, ...]
     faces: Any
@@ -84,7 +93,7 @@ class Casting:
     @classmethod
     def of(
         cls, role: str, first: Upload, more: list[Upload] | None, faces: Any, one_each: bool, needed: bool = True
-    ) -> "Casting":
+    ) -> "Assignment":
         photos = tuple(uploaded(upload, role) for upload in [first, *(more or [])] if upload or needed)
         faces = guarded(check_faces)(None if faces == [] else faces)
         if len(photos) > MOST_PHOTOS:
@@ -93,8 +102,8 @@ class Casting:
             raise complaint(f"Tick as many faces as there are {role} photos, which is {len(photos)}.")
         return cls(photos, faces, bool(one_each))
 
-    def arguments(self, dress: Callable[[list[Path]], Any] = list) -> tuple[Any, Any]:
-        """A pipeline's first argument and its `faces`. `dress` makes the former from one face's photos."""
+    def arguments(self, argument_for: Callable[[list[Path]], Any] = list) -> tuple[Any, Any]:
+        """A pipeline's first argument and its `faces`. `argument_for` makes the former from one face's photos."""
         if self.one_each:
-            return {face: dress([photo]) for face, photo in zip(self.faces, self.photos, strict=True)}, None
-        return dress(list(self.photos)), self.faces
+            return {face: argument_for([photo]) for face, photo in zip(self.faces, self.photos, strict=True)}, None
+        return argument_for(list(self.photos)), self.faces

@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 
+from rafswap.demo.budget import BUDGET
 from rafswap.demo.files import Upload, before, complaint, hand_over, uploaded
 from rafswap.demo.inside import LEGEND, attention_html
 from rafswap.demo.page import (
@@ -21,14 +22,14 @@ from rafswap.demo.page import (
     tall,
     warning_list,
 )
-from rafswap.demo.picker import Casting, face_picker, more_photos
-from rafswap.faces.regions import SWAP_REGIONS
-from rafswap.marking import labelled
-from rafswap.photos import read_photo
+from rafswap.demo.picker import Assignment, face_picker, more_photos
+from rafswap.geometry.regions import SWAP_REGIONS
+from rafswap.imaging.photos import read_photo
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.swapper import Swapper
+from rafswap.safeguards.marking import labelled
 
-EXAMPLES = example_files("ab", "df", "ea", "cd")
+SWAP_EXAMPLES = example_files("ab", "df", "ea", "cd")
 STAGES = ["Gs: face and hair", "Gr: reenacted", "Gc: completed", "Gb: blended"]
 
 
@@ -48,12 +49,27 @@ def stage_row() -> gr.State:
     return files
 
 
+def as_files(result: SwapResult, target: Path) -> tuple[object, ...]:
+    """A result as the tab's outputs take it."""
+    steps = [hand_over(labelled(stage), f"{name}.png") for name, stage in result.stages.items()]
+    face = hand_over(labelled(result.raw), "raw.png")
+    soft_mask = hand_over(result.mask, "mask.png")
+    edited = hand_over(labelled(result.image), "swap.png")
+    panel = [
+        hand_over(result.source_regions, "source-regions.png"),
+        hand_over(result.target_regions, "target-regions.png"),
+        attention_html(result.attention),
+    ]
+    compared = before(read_photo(target, "target")), edited
+    return face, soft_mask, edited, compared, edited, panel, steps, result.warnings
+
+
 def swap_tab(models: dict[str, Swapper], on_gpu: OnGPU) -> None:
     """The first of the `models`, which go by their methods' names, is the default."""
     default = next(iter(models))
     with gr.Row():
         source, target = photo_upload("Source"), photo_upload("Target")
-        examples = example_list(EXAMPLES, [source, target])
+        examples = example_list(SWAP_EXAMPLES, [source, target])
     picks = face_picker(models[default], target, on_gpu)
     method = gr.Radio(list(models), value=default, label="Method", visible=len(models) > 1)
     with gr.Accordion("Strength, regions and more sources", open=False), gr.Row():
@@ -87,26 +103,16 @@ def swap_tab(models: dict[str, Swapper], on_gpu: OnGPU) -> None:
 
     @on_gpu
     @guarded
-    def run(casting: Casting, target: Path, method: str, options: dict[str, Any]) -> SwapResult:
-        sources, faces = casting.arguments()
+    def run(assignment: Assignment, target: Path, method: str, options: dict[str, Any]) -> SwapResult:
+        sources, faces = assignment.arguments()
         return models[method](sources, target, faces=faces, **options)
 
     @guarded
-    def show(casting: Casting, target: Path, method: str, **options: Any) -> tuple[object, ...]:
+    def show(assignment: Assignment, target: Path, method: str, **options: Any) -> tuple[object, ...]:
         if method not in list(models):
             raise complaint(f"Choose {' or '.join(models)} as the method.")
-        result = run(casting, target, method, options)
-        steps = [hand_over(labelled(stage), f"{name}.png", raw) for name, stage in result.stages.items()]
-        face = hand_over(labelled(result.raw), "raw.png", raw)
-        soft_mask = hand_over(result.mask, "mask.png", mask)
-        edited = hand_over(labelled(result.image), "swap.png", blended)
-        panel = [
-            hand_over(result.source_regions, "source-regions.png", regions[0]),
-            hand_over(result.target_regions, "target-regions.png", regions[1]),
-            attention_html(result.attention),
-        ]
-        compared = before(read_photo(target, "target"), slider), edited
-        return face, soft_mask, edited, compared, edited, panel, steps, result.warnings
+        with BUDGET.holding(target, *assignment.photos):
+            return as_files(run(assignment, target, method, options), target)
 
     def swap(
         source: Upload,
@@ -120,15 +126,15 @@ def swap_tab(models: dict[str, Swapper], on_gpu: OnGPU) -> None:
         method: str = default,
     ) -> tuple[object, ...]:
         """Put the source's face on the target. `consent` confirms that the people shown agreed."""
-        casting, photo = Casting.of("source", source, more_sources, faces, one_each), uploaded(target, "target")
+        assignment, photo = Assignment.of("source", source, more_sources, faces, one_each), uploaded(target, "target")
         if consent is not True:
             raise complaint(NO_CONSENT)
-        return show(casting, photo, method, strength=strength, regions=regions)
+        return show(assignment, photo, method, strength=strength, regions=regions)
 
     def swap_example(number: int, strength: float, regions: list[str], method: str) -> tuple[object, ...]:
         """Needs no consent, so it takes an example's number and never a picture."""
-        source, target = EXAMPLES[number]
-        return show(Casting((source,), None, False), target, method, strength=strength, regions=regions)
+        source, target = SWAP_EXAMPLES[number]
+        return show(Assignment((source,), None, False), target, method, strength=strength, regions=regions)
 
     inputs = [source, target, consent, picks, strength, parts, more, one_each, method]
     for event in (

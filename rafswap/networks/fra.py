@@ -75,18 +75,14 @@ class RegionProjector(nn.Module):
         self.value = nn.Linear(width, width)
 
     def forward(self, features: Tensor, regions: Tensor, tokens: Tensor) -> Tensor:
-        taken = self.shares(features, regions, tokens).mT @ self.value(tokens)
+        taken = self.attention(features, regions, tokens).mT @ self.value(tokens)
         return features + taken.mT.reshape(features.shape)
 
-    def shares(self, features: Tensor, regions: Tensor, tokens: Tensor) -> Tensor:
+    def attention(self, features: Tensor, regions: Tensor, tokens: Tensor) -> Tensor:
         """How much each pixel takes of each token: B, tokens, pixels."""
-        cover = regions_for(features, regions, self.sampling).sum(1, keepdim=True)  # B, 1, pixels
-        keys = self.key(tokens) / tokens.shape[-1] ** 0.5
-        # The query's layer is applied to the four keys, which gives the same scores as applying it to every pixel.
-        scores = keys @ self.query.weight @ features.flatten(2) * (self.gain * cover)  # B, tokens, pixels
-        if self.query.bias is not None:
-            scores = scores + keys @ self.query.bias[:, None]
-        return scores.softmax(1) * cover.clamp_max(1)
+        inside = regions_for(features, regions, self.sampling).sum(1, keepdim=True)  # B, 1, pixels
+        queries = self.query((features.flatten(2) * (self.gain * inside)).mT)  # B, pixels, width
+        return attend(queries, self.key(tokens)).mT * inside.clamp_max(1)
 
 
 class FRA(nn.Module):

@@ -3,6 +3,15 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+# ImageNet's mean and deviation for pictures in [-1, 1]: by channel, and pooled, as `ResNet`'s weights expect them.
+BY_CHANNEL = [[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]]
+POOLED = [[-0.1], [1 / 2.2]]
+
+
+def imagenet_normalised(images: Tensor, moments: list[list[float]] = BY_CHANNEL) -> Tensor:
+    mean, deviation = images.new_tensor(moments)[..., None, None]
+    return images * (1 / deviation) - mean / deviation
+
 
 class Pointwise(nn.Conv2d):
     """A 1×1 layer that takes its stride first. oneDNN's strided gradient corrupts memory for fewer than 16 inputs."""
@@ -46,6 +55,6 @@ class ResNet(nn.Module):
             self.add_module(self.stages[-1], nn.Sequential(first, BasicBlock(channels, channels)))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        x = images * 2.2 + 0.22  # from [-1, 1] to ImageNet's mean and deviation
+        x = imagenet_normalised(images, POOLED)
         x = F.max_pool2d(F.relu_(self.bn1(self.conv1(x))), 3, 2, 1)
         return [x := self.get_submodule(stage)(x) for stage in self.stages]

@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from rafswap.analysis.landmarks import FaceAnalysis
+from rafswap.analysis.overlaps import largest
 from rafswap.errors import OptionError
-from rafswap.faces.analyse import Reading
-from rafswap.faces.search import largest
-from rafswap.photos import Photo
+from rafswap.imaging.photos import Photo
 
 Faces: TypeAlias = str | int | Iterable[int] | None  # as a caller gives it
 Choice: TypeAlias = Literal["largest", "all"] | list[int]
@@ -25,9 +25,9 @@ class DetectedFace:
     """Its height from forehead to chin, in pixels. The face with the greatest is the default."""
 
     @classmethod
-    def of(cls, reading: Reading, photo: Photo) -> "DetectedFace":
-        left, top, right, bottom = np.round(reading.box).clip(0, 2 * photo.pixels.shape[1::-1]).astype(int).tolist()
-        return cls((left, top, right, bottom), round(reading.frame.side / 1.2, 1))
+    def of(cls, analysis: FaceAnalysis, photo: Photo) -> "DetectedFace":
+        left, top, right, bottom = np.round(analysis.box).clip(0, 2 * photo.pixels.shape[1::-1]).astype(int).tolist()
+        return cls((left, top, right, bottom), round(analysis.transform.side / 1.2, 1))
 
 
 def check_strength(value: object, name: str = "strength", most: float = 1) -> None:
@@ -68,7 +68,7 @@ def role(name: str, number: int | None) -> str:
     return name if number is None else f"{name} for face {number}"
 
 
-def pick(found: list[Reading], faces: Choice, name: str) -> dict[int, Reading]:
+def pick(found: list[FaceAnalysis], faces: Choice, name: str) -> dict[int, FaceAnalysis]:
     if faces == "largest":
         return {0: largest(found)}
     if faces == "all":

@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from rafswap.faces.chart import zones
-from rafswap.faces.coats import Canvas, Coats, put_on
-from rafswap.photos import Photo
+from rafswap.errors import OptionError, naming_memory_errors
+from rafswap.geometry.uv import zones
+from rafswap.imaging.photos import Photo
+from rafswap.makeup.maps import MakeupMaps, Placement, recolour_photo
 from rafswap.pipelines.choices import Regions, check_regions, check_strength
 from rafswap.pipelines.result import Result
 
@@ -24,37 +25,43 @@ class Strengths:
         for region, value in asdict(self).items():
             check_strength(value, f"strength for the {region}", STRONGEST)
 
-    def limited(self, strength: float, regions: Regions) -> "Strengths":
-        check_strength(strength)
+    def limited(self, regions: Regions) -> "Strengths":
         chosen = check_regions(regions, REGIONS)
-        return Strengths(**{region: value * strength * (region in chosen) for region, value in asdict(self).items()})
+        return Strengths(**{region: value * (region in chosen) for region, value in asdict(self).items()})
+
+    def times(self, strength: float) -> "Strengths":
+        return Strengths(**{region: value * strength for region, value in asdict(self).items()})
 
 
 @dataclass(frozen=True)
 class FittedFace:
-    canvas: Canvas
-    coats: dict[str, Coats]  # for each region, what its reference gave
+    placement: Placement
+    makeup_maps: dict[str, MakeupMaps]  # for each region, what its reference gave
+    warnings: list[str]
 
-    def at(self, strengths: Strengths) -> Coats:
-        lips = self.coats.get("lips") or next(iter(self.coats.values()))
+    def at(self, strengths: Strengths) -> MakeupMaps:
+        lips = self.makeup_maps.get("lips") or next(iter(self.makeup_maps.values()))
         zone, powder = zones(len(lips.outline)), np.zeros_like(lips.powder)
         for region, reach in (("eyes", zone.eyes), ("skin", zone.cheeks)):
-            if region in self.coats:
-                powder += getattr(strengths, region) * reach[..., None] * self.coats[region].powder
-        return Coats(powder, lips.lipstick * np.float32(strengths.lips * ("lips" in self.coats)), lips.outline)
+            if region in self.makeup_maps:
+                powder += getattr(strengths, region) * reach[..., None] * self.makeup_maps[region].powder
+        return MakeupMaps(
+            powder, lips.lipstick * np.float32(strengths.lips * ("lips" in self.makeup_maps)), lips.outline
+        )
 
 
 @dataclass(frozen=True)
 class Fitting:
     photo: Photo
     faces: list[FittedFace]
-    warnings: list[str]
+    strength: float  # the call's, which multiplies those of the regions
 
+    @naming_memory_errors()
     def at(self, strengths: Strengths) -> "MakeupResult":
-        pixels = self.photo.pixels.copy()
+        pixels, warnings = self.photo.pixels.copy(), dict.fromkeys(one for face in self.faces for one in face.warnings)
         for face in self.faces:
-            put_on(pixels, face.canvas, face.at(strengths))
-        return MakeupResult(self.photo.with_pixels(pixels), list(self.warnings), strengths, self)
+            recolour_photo(pixels, face.placement, face.at(strengths.times(self.strength)))
+        return MakeupResult(self.photo.with_pixels(pixels), list(warnings), strengths, self)
 
 
 @dataclass(frozen=True)
@@ -64,4 +71,8 @@ class MakeupResult(Result):
 
     def adjust(self, **strengths: float) -> "MakeupResult":
         """The same makeup with other strengths for any of `lips`, `eyes` and `skin`. Nothing is analysed again."""
+        if unknown := set(strengths) - set(REGIONS):
+            raise OptionError(
+                f"There is no strength for {' or '.join(sorted(unknown))}. Give any of lips, eyes and skin."
+            )
         return self.fitting.at(replace(self.strengths, **strengths))

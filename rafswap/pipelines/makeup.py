@@ -1,4 +1,4 @@
-"""Transfer makeup: read, screen, analyse, unfold, run the network, recolour."""
+"""Transfer makeup: read, screen, analyse, unwrap, run the network, recolour."""
 
 import os
 from collections import defaultdict
@@ -8,36 +8,36 @@ from typing import TypeAlias
 import torch
 from diffusers import ModelMixin
 
-from rafswap import hub
-from rafswap.arrays import Array
+from rafswap.analysis.face import Face, Portrait
+from rafswap.analysis.landmarks import FaceAnalysis
+from rafswap.analysis.parts import Part
+from rafswap.analysis.uv_map import UVMap, to_uv
+from rafswap.analysis.views import nearest_views
+from rafswap.analysis.warnings import makeup_warnings
 from rafswap.errors import OptionError
-from rafswap.faces.align import Frame
-from rafswap.faces.analyse import Reading
-from rafswap.faces.chart import Chart, unfold, zones
-from rafswap.faces.coats import Coats, make_canvas
-from rafswap.faces.face import Face
-from rafswap.faces.filters import ramp
-from rafswap.faces.look import LUMA, exposure, is_colourless, readable
-from rafswap.faces.parts import Part
-from rafswap.faces.shades import lip_colour
-from rafswap.faces.views import nearest_views
-from rafswap.networks.makeup import MakeupNetwork
-from rafswap.photos import PhotoInput
-from rafswap.pipelines.base import Pipeline, Source, check_numbers, screened
-from rafswap.pipelines.cautions import makeup_warnings
-from rafswap.pipelines.choices import Faces, Regions, by_face, role
+from rafswap.geometry.uv import zones
+from rafswap.hub import folders
+from rafswap.imaging.filters import smoothstep
+from rafswap.imaging.photos import Photo, PhotoInput, read_photo
+from rafswap.makeup.inputs import makeup_inputs
+from rafswap.makeup.maps import MakeupMaps, make_placement
+from rafswap.makeup.relative_colour import LUMA, exposure, is_colourless, readable
+from rafswap.makeup.shades import lip_colour
+from rafswap.networks.makeup.network import MakeupNetwork
+from rafswap.pipelines.base import Pipeline, Source
+from rafswap.pipelines.choices import Faces, Regions, by_face, check_strength, role
 from rafswap.pipelines.fitting import REGIONS, FittedFace, Fitting, MakeupResult, Strengths
-from rafswap.pipelines.inputs import makeup_inputs
-from rafswap.runtime import channels_last
+from rafswap.runtime import channels_last, check_numbers, running_on
 
-Look: TypeAlias = PhotoInput | Source[Chart] | Sequence[PhotoInput | Source[Chart]]
+Look: TypeAlias = PhotoInput | Source[UVMap] | Sequence[PhotoInput | Source[UVMap]]
 Reference: TypeAlias = Look | Mapping[str, Look]
 
 
-class MakeupTransfer(Pipeline[MakeupNetwork, Chart]):
+class MakeupTransfer(Pipeline[MakeupNetwork, UVMap]):
     """Put the reference's makeup on the target."""
 
-    NAME, GIVER, BUNDLED, PARTS = "MakeupTransfer", "reference", hub.BUNDLED_MAKEUP, {"makeup": MakeupNetwork}
+    NAME, BUNDLED, PARTS = "MakeupTransfer", folders.BUNDLED_MAKEUP, {"makeup": MakeupNetwork}
+    SOURCE_ROLE, SECTION = "reference", "makeup"
 
     @staticmethod
     def assemble(parts: dict[str, ModelMixin]) -> MakeupNetwork:
@@ -65,23 +65,29 @@ class MakeupTransfer(Pipeline[MakeupNetwork, Chart]):
         it gives each face its own, as in {0: red, 2: smoky}. `strength` scales all regions, and one that the
         reference or `regions` leaves out stays as it is.
         """
-        strengths = Strengths(lips, eyes, skin).limited(strength, regions)
-        given, choice = by_face(reference, faces)
-        (photo,) = screened({"target": target})
-        looks = {number: self.looks(one, role("reference", number)) for number, one in given.items()}
+        check_strength(strength)
+        strengths, (given, choice) = Strengths(lips, eyes, skin).limited(regions), by_face(reference, faces)
+        with running_on(self.device):
+            photo = read_photo(target, "target")
+            looks = {number: self.looks(one, role("reference", number)) for number, one in given.items()}
+            fitted = [
+                self.fit_face(looks.get(number) or looks[None], one)
+                for number, one in self.portraits(photo, choice).items()
+            ]
+            return Fitting(photo, fitted, strength).at(strengths)
 
-        fitted, warnings = [], list[str]()
-        for number, taker in self.portraits(photo, choice).items():
-            light, coats = exposure(taker.face), dict[str, Coats]()
-            chart = unfold(taker.face, self.network.config["size"], light)
-            for look, served in looks.get(number) or looks[None]:
-                nearest = nearest_views([portrait.face for portrait in look.portraits], taker.face)[0].photo
-                coats |= dict.fromkeys(served, self.predict(look.encoded[nearest], chart))
-                warnings += makeup_warnings(look.portraits[nearest], taker, "eyes" in served)
-            fitted.append(FittedFace(make_canvas(taker.frame, taker.face, lip_colour(chart), light), coats))
-        return Fitting(photo, fitted, list(dict.fromkeys(warnings))).at(strengths)
+    def fit_face(self, looks: list[tuple[Source[UVMap], list[str]]], target: Portrait) -> FittedFace:
+        """The makeup for one analysed face, before it is put on."""
+        config, maps, warnings = self.thresholds.makeup, dict[str, MakeupMaps](), list[str]()
+        light = exposure(target.face, config)
+        uv_map = to_uv(target.face, self.network.config["size"], light)
+        for look, served in looks:
+            nearest = nearest_views([one.face for one in look.portraits], target.face, config.mirror_penalty)[0].photo
+            maps |= dict.fromkeys(served, self.predict(look.encoded[nearest], uv_map))
+            warnings += makeup_warnings(look.portraits[nearest], target, self.thresholds.warnings, "eyes" in served)
+        return FittedFace(make_placement(target.transform, target.face, lip_colour(uv_map), light), maps, warnings)
 
-    def looks(self, reference: Reference, name: str) -> list[tuple[Source[Chart], list[str]]]:
+    def looks(self, reference: Reference, name: str) -> list[tuple[Source[UVMap], list[str]]]:
         """Each reference once, with the regions that it serves."""
         given = reference if isinstance(reference, Mapping) else dict.fromkeys(REGIONS, reference)
         if not given or not set(given) <= set(REGIONS):
@@ -94,22 +100,23 @@ class MakeupTransfer(Pipeline[MakeupNetwork, Chart]):
             for served in groups.values()
         ]
 
-    def cut(self, pixels: Array, reading: Reading) -> tuple[Frame, Face]:
-        return reading.frame, reading.face(pixels, 5 * self.network.config["size"] // 2)  # all that a chart needs
+    def crop(self, photo: Photo, analysis: FaceAnalysis, everyone: list[FaceAnalysis]) -> Portrait:
+        # All a UV map needs.
+        return self.analyzer.portrait(photo, analysis, everyone, 5 * self.network.config["size"] // 2)
 
-    def encode(self, face: Face) -> Chart:
-        return unfold(face, self.network.config["size"], exposure(face))
+    def encode(self, face: Face) -> UVMap:
+        return to_uv(face, self.network.config["size"], exposure(face, self.thresholds.makeup))
 
     @torch.inference_mode()
-    def predict(self, reference: Chart, target: Chart) -> Coats:
+    def predict(self, reference: UVMap, target: UVMap) -> MakeupMaps:
         weight, inputs = next(self.network.parameters()), makeup_inputs(reference, target)
         output = self.network(**{name: x[None].to(weight) for name, x in inputs.items()})
         check_numbers(*output)
         powder, lipstick, outline = (x[0].permute(1, 2, 0).float().contiguous().cpu().numpy() for x in output)
 
-        zone = zones(len(outline))
+        zone, config = zones(len(outline)), self.thresholds.makeup
         powder *= readable(reference)[..., None]  # what the reference hides is not guessed
-        lipstick *= ramp(reference.mask(Part.LIPS).mean(), 0.004, 0.01)
-        if is_colourless(reference) or is_colourless(target):
+        lipstick *= smoothstep(reference.mask(Part.LIPS).mean(), *config.visible_lips)
+        if is_colourless(reference, config) or is_colourless(target, config):
             powder[:], lipstick[..., :3] = powder @ LUMA, lipstick[..., :3] @ LUMA
-        return Coats(powder, lipstick, 2 * outline[..., 0] - 60 * (1 - zone.lips))
+        return MakeupMaps(powder, lipstick, 2 * outline[..., 0] - 60 * (1 - zone.lips))

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from rafswap.arrays import Array
-from rafswap.faces.face import Face
-from rafswap.faces.parts import REGION_COLOURS
-from rafswap.marking import marked, save_marked
+from rafswap.analysis.face import Face
+from rafswap.analysis.parts import REGION_COLOURS
+from rafswap.imaging.arrays import Array
+from rafswap.safeguards.marking import marked, save_marked
 
 
 @dataclass(frozen=True)

@@ -2,42 +2,31 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from functools import reduce
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-import cv2
 import numpy as np
 from PIL import Image
-from torch import Tensor
 
-from rafswap.arrays import Array, to_pixels
+from rafswap.analysis.face import Face, Portrait
+from rafswap.analysis.landmarks import FaceAnalysis
 from rafswap.errors import NoFaceError
-from rafswap.faces.detail import Stroke, make_detail
-from rafswap.faces.face import Face, Portrait
-from rafswap.faces.paste import paste
-from rafswap.faces.regions import SWAP_REGIONS
-from rafswap.photos import PhotoInput
-from rafswap.pipelines.base import Encoded, Network, Pipeline, Source, screened
+from rafswap.geometry.regions import SWAP_REGIONS
+from rafswap.imaging.photos import Photo, PhotoInput, read_photo
+from rafswap.pipelines.base import Pipeline, Source
 from rafswap.pipelines.choices import Faces, Regions, by_face, check_regions, check_strength, role
+from rafswap.pipelines.pretrained import Network
 from rafswap.pipelines.result import SwapResult
+from rafswap.pipelines.same_person import check_same_person
+from rafswap.runtime import running_on
+from rafswap.swap.detail import make_detail
+from rafswap.swap.paste import paste
+from rafswap.swap.renderers.base import Renderer, SwappedFace
 
 Person: TypeAlias = PhotoInput | Source | Sequence[PhotoInput | Source]
 
 
-class SwappedFace(NamedTuple):
-    """In the target's crop."""
-
-    raw: Array
-    mask: Array
-    strokes: list[Stroke]
-    giver: Portrait  # the source's photo that led
-    warnings: list[str]
-    attention: Array
-    stages: dict[str, Array]
-
-
-class Swapper(Pipeline[Network, Encoded]):
-    GIVER = "source"
+class Swapper(Pipeline[Network, Any]):
+    SOURCE_ROLE, SECTION = "source", "swap"
 
     def __call__(
         self,
@@ -56,48 +45,48 @@ class Swapper(Pipeline[Network, Encoded]):
         """
         check_strength(strength)
         regions, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
-        (photo,) = screened({"target": target})
-        sources = {number: self.gather(one, role("source", number)) for number, one in given.items()}
+        with running_on(self.device):
+            photo = read_photo(target, "target")
+            sources = {number: self.gather(one, role("source", number)) for number, one in given.items()}
+            portraits = self.portraits(photo, choice)
 
-        pixels, levels = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8)
-        portraits, warnings, shown = self.portraits(photo, choice), [], None
-        for number, taker in sorted(portraits.items(), key=lambda item: item[1].frame.side):
-            try:
-                swapped = self.swap(sources.get(number) or sources[None], taker, strength, regions)
-            except NoFaceError as error:
-                if choice != "all":
-                    raise
-                warnings.append(str(error))
-                continue
-            detail = make_detail(taker, swapped.raw, swapped.strokes)
-            paste(pixels, levels, taker.frame, swapped.raw, swapped.mask, detail)
-            warnings += swapped.warnings
-            shown = swapped, taker
-        if shown is None:
-            raise NoFaceError(warnings[-1])
+            pixels, levels, warnings, shown = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8), [], None
+            for number, portrait in sorted(portraits.items(), key=lambda item: item[1].transform.side):
+                try:
+                    swapped = self.swap_face(sources.get(number) or sources[None], portrait, strength, regions)
+                except NoFaceError as error:
+                    if choice != "all":
+                        raise
+                    warnings.append(str(error))
+                    continue
+                detail = make_detail(portrait, swapped.raw, swapped.detail_sources)
+                paste(pixels, levels, portrait.transform, swapped.raw, swapped.mask, detail)
+                warnings += swapped.warnings
+                shown = swapped, portrait
+            if shown is None:
+                raise NoFaceError(warnings[-1])
 
-        swapped, taker = shown
-        raw, mask = Image.fromarray(swapped.raw), Image.fromarray(levels)
-        stages = {name: Image.fromarray(stage) for name, stage in swapped.stages.items()}
-        inside = swapped.attention, stages, (swapped.giver.face, taker.face)
-        return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
+            swapped, portrait = shown
+            raw, mask = Image.fromarray(swapped.raw), Image.fromarray(levels)
+            stages = {name: Image.fromarray(stage) for name, stage in swapped.stages.items()}
+            inside = swapped.attention, stages, (swapped.source.face, portrait.face)
+            return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
 
+    def swap_face(
+        self, source: Source, target: Portrait, strength: float = 1, regions: Collection[str] = SWAP_REGIONS
+    ) -> SwappedFace:
+        """One analysed face, before it is pasted."""
+        return self.renderer.render(source.portraits, source.encoded, target, strength, regions)
+
+    @property
     @abstractmethod
-    def swap(self, source: Source[Encoded], taker: Portrait, strength: float, regions: Collection[str]) -> SwappedFace:
-        """One face, before it is pasted."""
+    def renderer(self) -> Renderer: ...
 
+    def crop(self, photo: Photo, analysis: FaceAnalysis, everyone: list[FaceAnalysis]) -> Portrait:
+        return self.renderer.crop(self.analyzer, photo, analysis, everyone)
 
-def check_overlap(shared: Array, giver: Portrait, taker: Portrait) -> None:
-    """`shared` is 1 where the target's crop can take the source's own pixels."""
-    if shared.mean() < 0.05:
-        raise NoFaceError(
-            f"Too little of the face shows in both {giver.photo.name} and {taker.photo.name}. "
-            "Use photos in which the faces are uncovered and turned more to the camera."
-        )
+    def encode(self, face: Face) -> Any:
+        return self.renderer.encode(face)
 
-
-def pixels_for(target: Face, raw: Tensor, shown: Array) -> Array:
-    """A network's face as levels. A photo that is grey where it is `shown` stays grey."""
-    channels = cv2.split(target.pixels)
-    grey = not (reduce(cv2.max, channels) - reduce(cv2.min, channels) > 2)[shown > 0].any()
-    return to_pixels(raw.mean(0).expand_as(raw) if grey else raw)
+    def check_together(self, first: Portrait, other: Portrait) -> None:
+        check_same_person(first, other)

@@ -7,11 +7,15 @@ from typing import Any
 import torch
 from diffusers import ConfigMixin
 
-from rafswap.errors import TrainingError
+from rafswap.errors import ModelError, TrainingError
+from rafswap.hub.published import read_file
 from rafswap.training.recipe import Recipe
 
 FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.pt"
+KEYS = {"format_version", "recipe", "step", "model", "optimizer"}  # that every format has
+# A checkpoint without "steps" is of a run whose default length was this.
+UNSTATED_STEPS = {"DetectorRecipe": 3000, "ReaderRecipe": 5200, "SegmenterRecipe": 9100}
 Setting = tuple[str, str, Any]  # a part, a key of its config, and its value
 
 
@@ -27,26 +31,44 @@ def settings(recipe: Recipe) -> dict[str, str]:
 
 
 def save_checkpoint(
-    path: Path, step: int, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
+    path: Path, step: int, steps: int, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
 ) -> None:
     state = {
         "format_version": FORMAT_VERSION,
         "recipe": type(recipe).__name__,
         "settings": settings(recipe),
         "step": step,
+        "steps": steps,
         "model": recipe.model.state_dict(),
-        "critic": recipe.critic.state_dict(),
+        "critic": recipe.auxiliary.state_dict(),
         "optimizer": optimizer.state_dict(),
     }
-    torch.save(state | ({"scaler": scaler.state_dict()} if scaler else {}), path.with_suffix(".partial"))
-    path.with_suffix(".partial").replace(path)
+    try:
+        torch.save(state | ({"scaler": scaler.state_dict()} if scaler else {}), path.with_suffix(".partial"))
+        path.with_suffix(".partial").replace(path)
+    except (OSError, RuntimeError) as error:
+        raise TrainingError(f"Could not write {path}: {error}. Free some space, and run the command again.") from error
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    state = torch.load(path, map_location="cpu", weights_only=True)
-    if state["format_version"] > FORMAT_VERSION:
+    damaged = TrainingError(
+        f"{path} is cut off or damaged. Restore it, or start a new run from its folder's model with --model."
+    )
+    try:
+        state = read_file(path)
+    except ModelError as error:
+        raise damaged from error
+    if isinstance(state.get("format_version"), int) and state["format_version"] > FORMAT_VERSION:
         raise TrainingError(f"{path} was written by a newer RAFSwap. Upgrade to resume from it.")
+    if not state.keys() >= KEYS:
+        raise damaged
     return state
+
+
+def stored_length(path: Path) -> int | None:
+    """The steps that a run was to take."""
+    state = read_checkpoint(path)
+    return state.get("steps") or UNSTATED_STEPS.get(state["recipe"])
 
 
 def stored_settings(path: Path) -> list[Setting]:
@@ -64,16 +86,16 @@ def load_checkpoint(
     refusal = TrainingError(f"{path} holds another configuration. Resume with the run's own options.")
     if not state.get("settings", {}).items() <= settings(recipe).items():
         raise refusal
-    if state["format_version"] == 1:  # it has no critic, so a new one joins the run
+    if state["format_version"] == 1:  # it has no discriminator, so a new one joins the run
         groups = state["optimizer"]["param_groups"]
         groups += optimizer.state_dict()["param_groups"][len(groups) :]
-        state["critic"] = recipe.critic.state_dict()
+        state["critic"] = recipe.auxiliary.state_dict()
     try:
         recipe.model.load_state_dict(state["model"])
-        recipe.critic.load_state_dict(state["critic"])
-    except RuntimeError as error:
+        recipe.auxiliary.load_state_dict(state["critic"])
+        optimizer.load_state_dict(state["optimizer"])
+    except (RuntimeError, ValueError, KeyError) as error:
         raise refusal from error
-    optimizer.load_state_dict(state["optimizer"])
     if scaler and state.get("scaler"):
         scaler.load_state_dict(state["scaler"])
     return int(state["step"])

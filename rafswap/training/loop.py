@@ -4,22 +4,27 @@ import math
 import shutil
 import time
 import warnings
-from contextlib import nullcontext
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import is_tensorboard_available
+from accelerate.utils import is_tensorboard_available, send_to_device
 from PIL import Image
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from rafswap import hub
 from rafswap.errors import TrainingError
-from rafswap.marking import save_marked
+from rafswap.hub import folders
 from rafswap.runtime import choose_device
+from rafswap.safeguards.marking import save_marked
 from rafswap.training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
 from rafswap.training.norms import share_batch_norms
 from rafswap.training.recipe import Batch, Recipe
@@ -33,6 +38,19 @@ class Plan:
     minutes: float = math.inf
     seed: int = 0
     save_every: int = 200
+    workers: int = 0  # processes that make examples ahead of the steps
+
+
+class Examples(Dataset[Batch]):
+    """The share of a step's batch that one pass of one process takes, by the step's and the share's numbers."""
+
+    def __init__(self, recipe: Recipe, seed: int, share: int) -> None:
+        self.recipe, self.seed, self.share = recipe, seed, share
+
+    def __getitem__(self, key: tuple[int, int]) -> Batch:
+        step, part = key
+        places = range(part * self.share, (part + 1) * self.share)
+        return self.recipe.batch([np.random.default_rng((self.seed, step, place)) for place in places])
 
 
 class Objective(nn.Module):
@@ -40,7 +58,7 @@ class Objective(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.model, self.critic, self.recipe = recipe.model, recipe.critic, recipe
+        self.model, self.auxiliary, self.recipe = recipe.model, recipe.auxiliary, recipe
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         return self.recipe.losses(batch)
@@ -48,7 +66,9 @@ class Objective(nn.Module):
 
 def make_accelerator(run: Path, device: str | None = "cpu", precision: str | None = None) -> Accelerator:
     """Under a launcher, each process gets its own device of the kind chosen."""
-    chosen = choose_device(device)
+    chosen = choose_device(device, training=True)
+    if chosen.type == "mps":
+        raise TrainingError("MPS has no backward pass for antialiased resizing. Train with --device cpu or cuda.")
     if precision == "fp16" and chosen.type == "cpu":
         raise TrainingError("fp16 needs a GPU. Use bf16, or leave the precision out.")
     accelerator = Accelerator(
@@ -71,8 +91,8 @@ class Trainer:
     def __init__(self, recipe: Recipe, plan: Plan, accelerator: Accelerator) -> None:
         self.recipe, self.plan, self.accelerator = recipe, plan, accelerator
         self.run, shares = Path(accelerator.project_dir), accelerator.num_processes * plan.accumulate
-        self.share = plan.batch_size // shares
-        if plan.batch_size % shares or self.share < recipe.smallest_batch:
+        self.examples = Examples(recipe, plan.seed, plan.batch_size // shares)
+        if plan.batch_size % shares or self.examples.share < recipe.smallest_batch:
             raise TrainingError(
                 f"The batch is divided between {shares} processes and passes, and each needs {recipe.smallest_batch} "
                 f"or more. Use a batch size that is a multiple of {shares}, from {shares * recipe.smallest_batch} up."
@@ -82,60 +102,75 @@ class Trainer:
             share_batch_norms(recipe.model)
             warnings.filterwarnings("ignore", "Grad strides do not match")  # a 1×1 filter's two layouts are the same
         optimizer, self.checkpoint, self.step = recipe.optimizer(), self.run / CHECKPOINT, 0
-        self.peaks = [group["lr"] for group in optimizer.param_groups]
+        peaks = [group["lr"] for group in optimizer.param_groups]
         if self.checkpoint.exists():
             self.step = load_checkpoint(self.checkpoint, recipe, optimizer, accelerator.scaler)
+        for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+            group["initial_lr"] = peak  # this command's, and not the checkpoint's
+        self.schedule = LambdaLR(optimizer, partial(recipe.schedule, steps=plan.steps), last_epoch=self.step - 1)
+        accelerator.gradient_accumulation_steps, accelerator.step = plan.accumulate, 0
         self.objective, self.optimizer = accelerator.prepare(Objective(recipe), optimizer)
 
-    def batch(self, step: int, part: int) -> Batch:
-        places = range(part * self.share, (part + 1) * self.share)
-        batch = self.recipe.batch([np.random.default_rng((self.plan.seed, step, place)) for place in places])
-        return {name: value.to(self.accelerator.device) for name, value in batch.items()}
+    def batches(self) -> Iterator[Batch]:
+        """This process's shares of the steps that remain."""
+        accelerator, plan = self.accelerator, self.plan
+        parts = range(accelerator.process_index, accelerator.num_processes * plan.accumulate, accelerator.num_processes)
+        loader = DataLoader(
+            self.examples,
+            batch_size=None,
+            sampler=list(product(range(self.step + 1, plan.steps + 1), parts)),
+            num_workers=plan.workers,
+            multiprocessing_context="fork" if plan.workers else None,  # a recipe's caches cannot be pickled
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            generator=torch.Generator(),  # so that it draws nothing from the global one
+        )
+        return (send_to_device(batch, accelerator.device) for batch in loader)
 
-    def advance(self) -> dict[str, float]:
+    def advance(self, batches: Iterator[Batch]) -> dict[str, float]:
         """Make one step, and give its losses."""
-        accelerator, passes = self.accelerator, self.plan.accumulate
+        accelerator, terms = self.accelerator, list[Tensor]()
         self.objective.train()
-        for group, peak in zip(self.optimizer.param_groups, self.peaks, strict=True):
-            group["lr"] = peak * self.recipe.schedule(self.step, self.plan.steps)
         self.step += 1
-        terms: list[Tensor] = []
-        for index in range(passes):
-            batch = self.batch(self.step, index * accelerator.num_processes + accelerator.process_index)
-            with accelerator.no_sync(self.objective) if index < passes - 1 else nullcontext():
+        for batch in islice(batches, self.plan.accumulate):
+            with accelerator.accumulate(self.objective):
                 losses = self.objective(batch)
-                terms.append(torch.stack(list(losses.values())) / passes)
+                terms.append(torch.stack(list(losses.values())))
                 accelerator.backward(terms[-1].sum())
-        means = accelerator.reduce(torch.stack(terms).detach().sum(0), "mean")
+        means = accelerator.reduce(torch.stack(terms).detach().mean(0), "mean")
         norm = accelerator.clip_grad_norm_(self.objective.parameters(), self.recipe.largest_gradient)
         if not (means.sum() if accelerator.scaler else norm).isfinite():  # a scaler skips the steps that overflow
             raise TrainingError(f"The loss stopped being a number at step {self.step}. Resume with another seed.")
         self.optimizer.step()
         self.optimizer.zero_grad()
+        self.schedule.step()
         return dict(zip(losses, means.tolist(), strict=True))
 
     @torch.no_grad()
     def export(self, start: Path | None) -> None:
         """Write a sheet and the model, with the parts of the model folder `start` that are not being trained."""
-        if start and not hub.in_use(self.run / "model"):
-            others = shutil.ignore_patterns(hub.CARD, ".*")  # its card describes other weights
-            with hub.filling(self.run / "model") as partial:
-                shutil.copytree(start, partial, ignore=others, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        if start and not folders.in_use(self.run / "model"):
+            others = shutil.ignore_patterns(folders.CARD, ".*")  # its card describes other weights
+            with folders.filling(self.run / "model") as folder:
+                shutil.copytree(start, folder, ignore=others, copy_function=shutil.copyfile, dirs_exist_ok=True)
         self.recipe.model.eval()
         self.recipe.export(self.run / "model")
-        sheet = np.vstack([np.hstack(row) for row in self.recipe.sheet(self.batch(0, 0))])
+        sheet = np.vstack(
+            [np.hstack(row) for row in self.recipe.sheet(send_to_device(self.examples[0, 0], self.accelerator.device))]
+        )
         save_marked(Image.fromarray(sheet), self.run / f"sheets/{self.step:06}.jpg")
 
     def train(self, start: Path | None = None) -> int:
         """Go on to the plan's last step or until its time is up, and return the step reached."""
         accelerator, plan, leads = self.accelerator, self.plan, self.accelerator.is_main_process
         deadline, out_of_time, recent = time.monotonic() + 60 * plan.minutes, False, []
+        batches = self.batches()
         self.run.mkdir(parents=True, exist_ok=True)
         accelerator.init_trackers("logs", init_kwargs={"tensorboard": {"purge_step": self.step + 1}})
         with tqdm(initial=self.step, total=plan.steps, unit="step", mininterval=1, disable=not leads) as progress:
             while self.step < plan.steps and not out_of_time:
-                recent.append(self.advance())
-                accelerator.log(recent[-1] | {"learning_rate": self.optimizer.param_groups[0]["lr"]}, self.step)
+                rate = self.schedule.get_last_lr()[0]
+                recent.append(self.advance(batches))
+                accelerator.log(recent[-1] | {"learning_rate": rate}, self.step)
                 progress.update()
                 late = torch.tensor(float(time.monotonic() > deadline), device=accelerator.device)
                 out_of_time = bool(accelerator.reduce(late))  # all processes stop at one step
@@ -144,7 +179,9 @@ class Trainer:
                     means = [f"{name} {np.mean([losses[name] for losses in recent]):.4f}" for name in recent[0]]
                     recent.clear()
                     if leads:
-                        save_checkpoint(self.checkpoint, self.step, self.recipe, self.optimizer, accelerator.scaler)
+                        save_checkpoint(
+                            self.checkpoint, self.step, plan.steps, self.recipe, self.optimizer, accelerator.scaler
+                        )
                         progress.write(f"step {self.step}: " + "  ".join(means))
                     if leads and not last:
                         self.export(start)

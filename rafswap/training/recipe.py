@@ -13,23 +13,28 @@ from numpy.random import Generator
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from rafswap import hub
-from rafswap.arrays import Array
 from rafswap.errors import TrainingError
+from rafswap.hub import folders
+from rafswap.hub.remote import HUB_ERRORS
+from rafswap.imaging.arrays import Array
 
 Batch = dict[str, Tensor]
 
 
 class Recipe(ABC):
     model: nn.Module
-    critic: nn.Module = nn.Identity()  # or whatever else is trained beside the model, and is no part of it
+    # What is trained beside the model and is no part of it, such as a discriminator.
+    auxiliary: nn.Module = nn.Identity()
     learning_rate: float
     largest_gradient: float = 5
     smallest_batch = 2  # most batches mix two kinds of example
 
     @abstractmethod
     def batch(self, rngs: list[Generator]) -> Batch:
-        """One example for each generator, from which all of its chance comes."""
+        """One example for each generator, from which all of its randomness comes.
+
+        It may run in a forked worker, so it uses no network that is on a GPU.
+        """
 
     @abstractmethod
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -55,7 +60,7 @@ class Recipe(ABC):
         return min(1, (step + 1) / min(100, steps / 10), (steps - step) / (0.6 * steps))
 
     def to(self, device: torch.device) -> None:
-        """Move the model, and the frozen networks that its losses use."""
+        """Move the model, and the frozen networks that its losses use. Those that make examples are kept elsewhere."""
         for module in vars(self).values():
             if isinstance(module, nn.Module):
                 module.to(device)
@@ -69,7 +74,7 @@ def stacked(examples: Iterable[Batch]) -> Batch:
 def imagenet_weights(name: str) -> dict[str, Tensor]:
     try:
         return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
-    except OSError as error:
+    except HUB_ERRORS as error:
         raise TrainingError(f"Could not get timm/{name} from the Hub or its cache. Check the connection.") from error
 
 
@@ -83,5 +88,5 @@ def export_half(part: ModelMixin, folder: Path) -> None:
 def export_named(part: ModelMixin, folder: Path) -> None:
     """Write a part that the starting model may only have borrowed."""
     export_half(part, folder)
-    if (folder.parent / hub.INDEX).is_file():
-        hub.add_to_index(folder.parent, folder.name, type(part))
+    if (folder.parent / folders.INDEX).is_file():
+        folders.add_to_index(folder.parent, folder.name, type(part))

@@ -1,17 +1,19 @@
 """The swap network that a run starts from: a model folder's, or for the paper's the public files' weights."""
 
+import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file
+import torch
 from torch import Tensor
 
-from rafswap import hub
 from rafswap.errors import TrainingError
-from rafswap.networks.swap import PARTS, SwapNetwork
-from rafswap.published import entry, read_file, slots_of, take
+from rafswap.hub import folders
+from rafswap.hub.parts import build_part, construct, load_part
+from rafswap.hub.published import entry, read_file, slots_of, take
+from rafswap.networks.rafswap.network import PARTS, SwapNetwork
+from rafswap.networks.rafswap.shortcuts.layers import apply_shortcuts
 from rafswap.training.checkpoint import Setting, stored_settings
 
 BACKBONE = ("encoder.input_layer.", "encoder.body.")
@@ -27,29 +29,41 @@ def swap_network(start: Path, settings: list[Setting], trained: bool) -> SwapNet
     parts = []
     for name, kind in PARTS.items():
         changes = changes_to(name, settings)
-        part = hub.load_part(kind, start / name) if trained else hub.build_part(kind, start / name, **changes)
+        part = load_part(kind, start / name) if trained else build_part(kind, start / name, **changes)
         if trained and changes:
-            stored, part = part.state_dict(), hub.build_part(kind, start / name, **changes)
-            shapes = {key: value.shape for key, value in part.state_dict().items()}
+            stored, part = part.state_dict(), build_part(kind, start / name, **changes)
+            shapes = shapes_of(part.state_dict())
             part.load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
         parts.append(part)
-    return SwapNetwork(*parts)
+    apply_shortcuts(network := SwapNetwork(*parts))
+    return network
 
 
 def lite_network(start: Path, settings: list[Setting], trained: bool, checkpoint: Path) -> SwapNetwork:
-    """An encoder that is a recogniser keeps its weights and is frozen. If they do not fit, it learns with the rest."""
-    if start == hub.BUNDLED and checkpoint.exists():  # the run may have begun from an earlier release's `lite`
-        settings = stored_settings(checkpoint) + settings
-        network = SwapNetwork(*(kind(**changes_to(name, settings)) for name, kind in PARTS.items()))
+    """An encoder that is a recogniser keeps its weights and is frozen, unless its shape was changed."""
+    if start == folders.BUNDLED and checkpoint.exists():  # the run may have begun from an earlier release's `lite`
+        stored = stored_settings(checkpoint)
+        parts = [
+            construct(kind, changes_to(name, stored), changes_to(name, settings), checkpoint)
+            for name, kind in PARTS.items()
+        ]
+        network = SwapNetwork(*parts)
     else:
         network = swap_network(start, settings, trained)
     if not network.guided:
         raise TrainingError(f"{start} is of the paper's kind. Train it with `rafswap train paper`.")
     if network.encoder.config["identity"]:
-        with suppress(OSError, RuntimeError):
-            network.encoder.load_state_dict(load_file(start / "encoder" / hub.WEIGHTS))
-            network.encoder.requires_grad_(False)
+        file = start / "encoder" / folders.WEIGHTS
+        weights = load_part(PARTS["encoder"], file.parent).state_dict() if file.exists() else {}
+        if shapes_of(weights) == shapes_of(network.encoder.state_dict()):
+            network.encoder.requires_grad_(False).load_state_dict(weights)
+        else:
+            print(f"{file.parent} has no weights of this encoder's shape, so it learns with the rest.", file=sys.stderr)
     return network
+
+
+def shapes_of(weights: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {key: value.shape for key, value in weights.items()}
 
 
 def take_some(network: SwapNetwork, names: tuple[str, ...], given: Mapping[str, Any], path: Path, prefix: str) -> None:

@@ -1,0 +1,1 @@
+"""Find the faces in a photo, with their landmarks, parts and occlusion."""

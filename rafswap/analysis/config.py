@@ -1,0 +1,40 @@
+"""The thresholds by which faces are found, told apart and judged. A pair is (starts, complete) or (least, most)."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class AnalysisConfig:
+    detection_score: float = 0.5
+    crop_size: tuple[int, int] = (256, 640)  # pixels, between which a face's crop has the photo's resolution
+
+    # Agreement, from 0 to 1, is how far the parser sees eyes and lips where the landmarks have them.
+    hopeless_agreement: float = 0.05  # below it, refinement stops
+    plausible_agreement: float = 0.3  # below it, a detection is a false alarm
+    sure_agreement: float = 0.75  # below it, landmarks that converged slowly are tried the other ways up
+    least_face_share: float = 0.3  # of the outline that is parsed as face, for any agreement
+    converged_motion: float = 0.01  # crop sides that landmarks move in their last pass
+    most_passes: int = 4
+
+    same_face_distance: float = 0.14  # between two head crops, in sides of the larger
+    same_face_size: float = 0.5  # the smaller crop's side over the larger's
+    patch_size: float = 0.7  # a detection under this share of a known head's side may be a patch of it
+    patch_claim: float = 0.4  # and is one, if that face claims its middle so strongly
+    overlap_distance: float = 0.4  # face crop sides, within which two faces may be one
+    shared_feature_distance: float = 0.06  # face crop sides between their irises, noses or mouths
+    rival_size: float = 0.75  # a detection over this share of the largest head's side may turn out larger
+    settled_size: float = 28  # pixels: in a pass that shows a face so large, no larger one was too small to see
+    neighbour_claim: float = 0.25  # the least with which another face owns a pixel
+
+    occlusion_probability: float = 0.5  # from which Gs overrules the parser
+    glasses_probability: float = 0.5  # the mean under the eyes, from which glasses are worn
+    glasses_extent: float = 0.15  # the probability out to which worn glasses reach
+
+
+@dataclass(frozen=True)
+class WarningConfig:
+    profile_yaw: float = 45  # degrees. The mesh understates a full profile
+    yaw_excess: float = 28  # degrees by which a source is turned further than its target
+    least_visible: float = 0.6  # of the face's outline
+    size_ratio: float = 2.5  # the target's eye span over the source's
+    glasses_share: float = 0.3  # of the eyes

@@ -1,4 +1,0 @@
-"""Finding, framing, reading and warping faces.
-
-Coordinates are in pixels, and the first pixel's centre is (0.5, 0.5). Left and right are the picture's.
-"""

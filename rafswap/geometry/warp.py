@@ -1,0 +1,51 @@
+"""Move a picture's pixels along with its mesh."""
+
+import cv2
+import numpy as np
+
+from rafswap.geometry.mesh import triangles
+from rafswap.imaging.arrays import Array
+
+
+def render(values: Array, points: Array, size: int) -> Array:
+    """Spread each point's values (points, C) over its triangles, giving C, size, size.
+
+    `points` is a mesh `with_surround`. Near triangles hide far ones, and a pixel that none covers is 0.
+    """
+    corners = np.dstack([points[triangles(), :2] - 0.5, np.ones(triangles().shape)])  # triangles, 3, 3
+    visible = np.linalg.det(corners) > 1e-3  # neither collapsed nor seen from behind
+    corners, members = corners[visible], triangles()[visible]
+
+    owner = np.zeros((size, size), np.int32)
+    outlines = np.round(corners[..., :2] * 16).astype(np.int32)
+    for index in np.argsort(-points[members, 2].mean(1)).tolist():
+        cv2.fillConvexPoly(owner, outlines[index], (index + 1,), shift=4)
+
+    planes = np.pad(np.linalg.solve(corners, values[members]), ((1, 0), (0, 0), (0, 0)))
+    owners, steps = owner.astype(np.intp), np.arange(size, dtype=np.float32)
+    channels = np.ascontiguousarray(planes.T, np.float32)  # one at a time stays in the cache
+    return np.stack(
+        [x.take(owners) * steps + y.take(owners) * steps[:, None] + at.take(owners) for x, y, at in channels]
+    )
+
+
+def warp(image: Array, grid: Array, interpolation: int = cv2.INTER_CUBIC) -> Array:
+    """Look each pixel up at the x and y that `grid` (2, H, W) gives for it."""
+    return cv2.remap(image, grid[0] - 0.5, grid[1] - 0.5, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+
+def centres(size: int) -> Array:
+    """The sampling grid that moves nothing."""
+    return np.indices((size, size), np.float32)[::-1] + np.float32(0.5)
+
+
+def chained(first: Array, second: Array) -> Array:
+    """The sampling grid that warps as `first` and then `second` do."""
+    return np.stack([warp(plane, second, cv2.INTER_LINEAR) for plane in first])
+
+
+def facing(points: Array) -> Array:
+    """Each point's normal, pointing at the camera when its z is positive, as long as its triangles are large."""
+    a, b, c = points[triangles()].swapaxes(0, 1)
+    normals = np.cross(b - a, c - a).repeat(3, axis=0)
+    return np.stack([np.bincount(triangles().ravel(), axis) for axis in normals.T], 1)

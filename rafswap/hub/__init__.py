@@ -1,0 +1,1 @@
+"""Model folders: on disk, on the Hub, from published checkpoints and in a Space."""

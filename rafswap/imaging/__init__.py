@@ -1,0 +1,1 @@
+"""Pictures as files, arrays and tensors: reading, colour and filters."""

@@ -1,0 +1,1 @@
+"""From the UV maps of two faces to makeup on a photo."""

@@ -1,0 +1,1 @@
+"""The detector, the landmark and parsing network, and the occlusion segmenter."""

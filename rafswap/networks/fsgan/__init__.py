@@ -1,0 +1,1 @@
+"""FSGAN's generators."""

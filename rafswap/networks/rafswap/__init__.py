@@ -1,0 +1,1 @@
+"""RAFSwap's network, in the sizes `lite` and `paper`."""

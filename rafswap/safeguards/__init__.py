@@ -1,0 +1,1 @@
+"""Refuse nudity, and mark every result as edited."""

@@ -1,0 +1,1 @@
+"""The three ways to swap one analysed face."""

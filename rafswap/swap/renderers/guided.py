@@ -1,0 +1,114 @@
+"""`lite`'s way to swap: move the jaw, make the guide, and let the network correct it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from rafswap.analysis.face import Face, Portrait
+from rafswap.analysis.occlusion import hides_features, known_part, seen_through_lenses
+from rafswap.analysis.parts import FACE, Part
+from rafswap.analysis.warnings import warp_warnings
+from rafswap.geometry.mesh import BROWS, OVAL, eye_span, polygon_mask
+from rafswap.geometry.regions import SWAP_REGIONS, region_mask
+from rafswap.geometry.warp import centres, chained, warp
+from rafswap.imaging.arrays import Array, to_pixels
+from rafswap.imaging.colour import from_log
+from rafswap.imaging.filters import smoothstep
+from rafswap.networks.fsgan.generators import Completer
+from rafswap.networks.rafswap.fusion import Identity
+from rafswap.networks.rafswap.network import GuideMaps, SwapNetwork
+from rafswap.networks.rafswap.retouch import flow_from
+from rafswap.runtime import check_numbers, run_one
+from rafswap.swap.detail import DetailSource, outgrows
+from rafswap.swap.grain import match_grain
+from rafswap.swap.guide import Guide, prepare_swap
+from rafswap.swap.inputs import completer_inputs, guide_maps
+from rafswap.swap.priors import Priors
+from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs
+
+FADE_IN = 0.1  # the strength from which the mask is whole, and the face itself morphs
+FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
+
+
+class EncodedSource(NamedTuple):
+    identity: Identity
+    completed: Face | None  # by Gc, if the photo hides a feature
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GuidedRenderer(Renderer[EncodedSource]):
+    network: SwapNetwork
+    completer: Completer
+    priors: Priors
+
+    @torch.inference_mode()
+    def encode(self, source: Face) -> EncodedSource:
+        hidden = hides_features(source, self.config.occlusion)
+        completed = complete(self.completer, seen_through_lenses(source, self.config.occlusion)) if hidden else None
+        return EncodedSource(self.network.read(*network_inputs(self.network, source)), completed)
+
+    def render(
+        self,
+        sources: Sequence[Portrait],
+        encoded: Sequence[EncodedSource],
+        target: Portrait,
+        strength: float,
+        regions: Collection[str],
+    ) -> SwappedFace:
+        size = len(target.face.pixels)
+        guide, views, jaw, shape = prepare_swap(
+            [source.face for source in sources],
+            target.face,
+            self.priors,
+            self.config,
+            strength=strength,
+            regions=regions,
+            alpha=None if target.photo.alpha is None else target.transform.crop(target.photo.alpha, size),
+            completed=[one.completed for one in encoded],
+        )
+        source, identity = sources[views[0].photo], encoded[views[0].photo].identity
+        shown = guide.shown[: len(views)]  # without what Gc made up
+        self.check_overlap(sum(weight for _, weight in shown) * guide.support, source, target)
+
+        raw, mask, flowed = self.generate(identity, jaw.face, guide, strength)
+        mask = mask * np.float32(smoothstep(strength, 0, FADE_IN))
+        if len(regions) < len(SWAP_REGIONS):
+            mask = mask * region_mask(regions, size, jaw.face.mesh, shape)
+        raw, whole = jaw.under(match_grain(raw, jaw.face, guide.support, self.config.sharpness), mask)
+
+        detail_sources = []
+        if outgrows(target, size):  # say where each pixel came from, so that the finest detail can follow
+            amount, own = strength * mask / (whole + 1e-6), chained(jaw.grid / size, chained(guide.grid * size, flowed))
+            detail_sources = [DetailSource(target, own, 1 - amount * guide.alpha)] + [
+                DetailSource(sources[view.photo], view.in_photo(chained(grid, flowed)), amount * weight)
+                for view, (grid, weight) in zip(views, shown, strict=True)
+            ]
+        warnings = list(warp_warnings(source, target, self.warning_config))
+        return SwappedFace(raw, whole.astype(np.float32), detail_sources, source, warnings, attention_of(identity), {})
+
+    @torch.inference_mode()
+    def generate(
+        self, identity: Identity, target: Face, guide: Guide, strength: float = 1
+    ) -> tuple[Array, Array, Array]:
+        """The raw face, FMP's mask and the flow's sampling grid. A weaker swap is mixed with the base."""
+        pixels, regions = network_inputs(self.network, target)
+        maps, size = guide_maps(guide), len(guide.support)
+        output = self.network.swap(identity, pixels, regions, GuideMaps(*(x[None].to(pixels.device) for x in maps)))
+        check_numbers(output.maps, output.mask)
+        raw, flow = output.raw[0].float().cpu(), flow_from(output.maps.float().cpu(), maps.support[None])[0]
+        if strength < 1:
+            raw = from_log(maps.base).lerp(raw, float(strength))
+        grid = centres(size) + np.float32(strength * size) * flow.numpy()
+        return warp(self.pixels_for(target, raw, guide.support), grid), output.mask[0, 0].cpu().numpy(), grid
+
+
+def complete(completer: Completer, face: Face) -> Face:
+    """A face with its occluders painted over. A hidden forehead is not offered: the target's real one will do."""
+    face = face.resized(min(len(face.pixels), 2 * completer.config["size"]))
+    wanted = polygon_mask(face.mesh, len(face.pixels), OVAL)
+    pixels = to_pixels(run_one(completer, completer_inputs(face, known_part(face), wanted, completer.average_face)))
+    offered = wanted * (np.indices(wanted.shape)[0] > face.mesh[BROWS, 1].min() - FOREHEAD * eye_span(face.mesh))
+    return Face(pixels, face.mesh, np.where(offered > face.mask(*FACE), np.uint8(Part.SKIN), face.parts))

@@ -1,0 +1,21 @@
+"""The analyzer by itself."""
+
+import numpy as np
+from PIL import Image
+
+from rafswap.imaging.photos import Photo
+from rafswap.pipelines.methods import load_demo_models
+
+
+def test_a_face_is_followed_from_earlier_landmarks_without_the_detector(model, target, monkeypatch):
+    pixels = np.asarray(Image.open(target))
+    (first,) = model.analyzer.find(Photo(pixels, "frame"), everyone=True)
+    monkeypatch.setattr(model.analyzer, "detector", None)
+    moved = model.analyzer.track(np.roll(pixels, (9, -14), (0, 1)), first.mesh)
+    assert np.abs(moved.mesh - first.mesh - (-14, 9, 0))[:, :2].mean() < 1.5
+    assert model.analyzer.track(np.full_like(pixels, 90), first.mesh) is None
+
+
+def test_the_demos_models_share_one_analyzer():
+    first, *others = load_demo_models(device="cpu")
+    assert [other.analyzer is first.analyzer for other in others] == [True, True]
