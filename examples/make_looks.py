@@ -15,7 +15,8 @@ from rafswap.training.synthesis.cosmetics import ROSE, Cosmetics, eye_liner, pai
 
 SIZE = 256
 FOLDER = Path(__file__).parents[1] / "rafswap/demo/examples"
-# The portrait; the shadow's inner and outer shade, as skin-relative colours; the liner's seed; the amount of blush; the lipstick.
+# The portrait; the shadow's inner and outer shade, as skin-relative colours;
+# the liner's seed; the amount of blush; the lipstick.
 LOOKS = {
     "red": ("a", (0.04, 0.02, -0.04), (-0.2, -0.23, -0.25), 1, 0.5, (0.66, 0.07, 0.11)),
     "smoky": ("b", (-0.36, -0.33, -0.3), (-0.58, -0.54, -0.5), 2, 0.3, (0.4, 0.1, 0.18)),

@@ -16,7 +16,7 @@ parser.add_argument("--makeup", action="store_true", help="the Makeup tab's, not
 args = parser.parse_args()
 
 model = MakeupTransfer.from_pretrained() if args.makeup else RAFSwap.from_pretrained()
-pairs = makeup.EXAMPLES if args.makeup else swap.EXAMPLES
+pairs = makeup.MAKEUP_EXAMPLES if args.makeup else swap.SWAP_EXAMPLES
 sheet = Image.new("RGB", (SIDE * len(pairs), SIDE * 3))
 for column, (source, target) in enumerate(pairs):
     result = model(source, target)
