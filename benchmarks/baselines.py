@@ -34,10 +34,8 @@ class GuideAlone(RAFSwap):
 def warp_and_clone(source: Portrait, target: Portrait) -> Array:
     """The classic swap: a warp to the target's mesh, and Poisson blending. The target keeps its mouth's inside."""
     face, size = target.face, len(target.face.pixels)
-    warped, oval = (
-        mesh_warp(source.face, face.mesh, size, ConfidenceConfig()).face.pixels,
-        polygon_mask(face.mesh, size, OVAL),
-    )
+    warped = mesh_warp(source.face, face.mesh, size, ConfidenceConfig()).face.pixels
+    oval = polygon_mask(face.mesh, size, OVAL)
     inside = (255 * oval).astype(np.uint8)
     left, top, width, height = cv2.boundingRect(inside)
     cloned = cv2.seamlessClone(warped, face.pixels, inside, (left + width // 2, top + height // 2), cv2.NORMAL_CLONE)

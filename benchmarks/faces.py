@@ -1,6 +1,7 @@
 """Measure the detector, the mesh and the parser. docs/results.md explains the figures."""
 
 import argparse
+from itertools import combinations
 from pathlib import Path
 
 import cv2
@@ -15,6 +16,7 @@ from rafswap.geometry.crop import face_transform, head_transform, resample
 from rafswap.geometry.mesh import eye_span, five_points
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.photos import Photo
+from rafswap.pipelines.same_person import LEAST_COSINE, identity_cosine
 from rafswap.training.data.corpus import Corpus, read
 from rafswap.training.data.label import teach
 
@@ -91,16 +93,31 @@ def report_held_out(model: RAFSwap, corpus: Corpus) -> None:
     print(f"parser F1 on {corpus.parsed.sum()} portraits: {f1[scored].mean():.3f} ({each})")
 
 
+def report_people(model: RAFSwap, folder: Path) -> None:
+    faces = [(path.name.partition("_")[0], model.analyse(path).face) for path in sorted(folder.glob("*.jpg"))]
+    refusals: dict[str, list[bool]] = {"one person": [], "two people": []}
+    for (name, face), (other_name, other) in combinations(faces, 2):
+        if name == other_name or len(refusals["two people"]) < 1000:
+            refusals["one person" if name == other_name else "two people"].append(
+                identity_cosine(face, other) < LEAST_COSINE
+            )
+    for kind, refused in refusals.items():
+        print(f"pairs of {kind} refused as one source: {sum(refused)} of {len(refused)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("labels", type=Path, help="the folder that `rafswap train label` wrote")
     parser.add_argument("pictures", type=Path, help="a folder of JPEG portraits that were not trained on")
     parser.add_argument("--teacher", required=True, help="a Python that has mediapipe==0.10.21")
+    parser.add_argument("--people", type=Path, help="a folder of JPEG portraits named PERSON_VIEW.jpg")
     parser.add_argument("--model")
     args = parser.parse_args()
     model, paths = RAFSwap.from_pretrained(args.model), sorted(args.pictures.rglob("*.jpg"))
     report_pictures(model, paths, teach(paths, args.teacher))
     report_held_out(model, Corpus(args.labels, held_out=True))
+    if args.people:
+        report_people(model, args.people)
 
 
 if __name__ == "__main__":

@@ -60,10 +60,8 @@ def completion(model: FSGAN, corpus: Corpus, portrait: Face, rng: Generator) -> 
     face, completer = portrait.crop(face_transform(portrait.mesh), SIZE), model.parts()["completer"]
     holed = with_holes(rng, face, corpus)
     known, wanted = known_part(holed), polygon_mask(face.mesh, SIZE, OVAL)
-    inputs, holes = (
-        completer_inputs(holed, known, wanted, completer.average_face),
-        wanted * known_part(face) * (known == 0),
-    )
+    inputs = completer_inputs(holed, known, wanted, completer.average_face)
+    holes = wanted * known_part(face) * (known == 0)
     return {
         f"{name}: error in the holes, levels": share(abs(to_pixels(fill) - face.pixels.astype(int)).mean(-1), holes)
         / 100

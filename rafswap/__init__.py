@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 __all__ = [
     "FSGAN",
     "DetectedFace",

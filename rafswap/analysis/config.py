@@ -8,7 +8,7 @@ class AnalysisConfig:
     detection_score: float = 0.5
     crop_size: tuple[int, int] = (256, 640)  # pixels, between which a face's crop has the photo's resolution
 
-    # Agreement, from 0 to 1, is how far the parser sees eyes and lips where the landmarks have them.
+    # Agreement, from 0 to 1, is how far the parser sees eyes or brows, and lips, where the landmarks have them.
     hopeless_agreement: float = 0.05  # below it, refinement stops
     plausible_agreement: float = 0.3  # below it, a detection is a false alarm
     sure_agreement: float = 0.75  # below it, landmarks that converged slowly are tried the other ways up
@@ -26,7 +26,7 @@ class AnalysisConfig:
     settled_size: float = 28  # pixels: in a pass that shows a face so large, no larger one was too small to see
     neighbour_claim: float = 0.25  # the least with which another face owns a pixel
 
-    occlusion_probability: float = 0.5  # from which Gs overrules the parser
+    occlusion_probability: float = 0.4  # from which Gs overrules the parser: a painted hand is the worse mistake
     glasses_probability: float = 0.5  # the mean under the eyes, from which glasses are worn
     glasses_extent: float = 0.15  # the probability out to which worn glasses reach
 
@@ -37,4 +37,5 @@ class WarningConfig:
     yaw_excess: float = 28  # degrees by which a source is turned further than its target
     least_visible: float = 0.6  # of the face's outline
     size_ratio: float = 2.5  # the target's eye span over the source's
+    hard_light: float = 0.04  # the `hardness` of a source's light
     glasses_share: float = 0.3  # of the eyes

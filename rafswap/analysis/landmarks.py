@@ -12,7 +12,7 @@ from rafswap.analysis.face import Face
 from rafswap.analysis.glasses import with_whole_glasses
 from rafswap.analysis.parts import FACE, Part
 from rafswap.geometry.crop import CropTransform, face_transform, head_transform, resample
-from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, five_points, mirror, polygon_mask
+from rafswap.geometry.mesh import BROWS, LEFT_EYE, LIPS, OVAL, RIGHT_EYE, five_points, mirror, polygon_mask
 from rafswap.imaging.arrays import Array, to_tensor
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.runtime import beside
@@ -86,14 +86,15 @@ def whole_head(pixels: Array, transform: CropTransform, face: Face, size: int) -
 
 
 def agreement(mesh: Array, parts: Array, config: AnalysisConfig) -> float:
-    """How far the parser sees eyes and lips where the mesh has them, from 0 to 1; 0 if it sees little face at all."""
+    """How far the parser sees eyes or brows, and lips, where the mesh has them; 0 if it sees little face at all."""
 
     def share(outlines: list[list[int]], seen: list[Part]) -> float:
         inside = polygon_mask(mesh, len(parts), *outlines) > 0
         return float(np.isin(parts[inside], seen).sum() / max(inside.sum(), 1))
 
     eyes, lips = share([LEFT_EYE, RIGHT_EYE], [Part.EYES, Part.GLASSES]), share([LIPS], [Part.LIPS, Part.MOUTH])
-    return (eyes + lips) / 2 * (share([OVAL], FACE) > config.least_face_share)
+    brows = share([brow[:5] + brow[:4:-1] for brow in BROWS], [Part.BROWS])  # shut eyes are parsed as skin
+    return (max(eyes, brows) + lips) / 2 * (share([OVAL], FACE) > config.least_face_share)
 
 
 def refine(landmarker: FaceReader, pixels: Array, mesh: Array, config: AnalysisConfig) -> FaceAnalysis:

@@ -40,7 +40,7 @@ def with_occlusion(face: Face, probabilities: Array, in_photo: Array, least: flo
     may_show = ~parsed & (polygon_mask(face.mesh, len(parts), OVAL) * in_photo > face.mask(Part.HAIR, Part.GLASSES))
     parts[parsed & (probabilities[..., Segment.OTHER] > least)] = Part.OTHER
     parts[parsed & (probabilities[..., Segment.HAIR] > least)] = Part.HAIR
-    parts[may_show & (probabilities[..., Segment.FACE] > least)] = Part.SKIN
+    parts[may_show & (probabilities[..., Segment.FACE] > max(least, 1 - least))] = Part.SKIN
     return replace(face, parts=parts)
 
 

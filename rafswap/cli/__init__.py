@@ -1,8 +1,11 @@
 """The `rafswap` command. Each subcommand imports what it needs, so that help and usage errors come at once."""
 
 import argparse
+import atexit
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import rafswap
 from rafswap.cli.editing import add_makeup, add_swap
@@ -78,6 +81,18 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """PyTorch's imports make a million objects. Searching them for garbage would take a fifth of a short command."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     args, rest = parser.parse_known_args(argv)
@@ -86,7 +101,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest:  # argparse ends a list at the first option
         args.photos += map(path, rest)
     try:
-        with naming_memory_errors():
+        with rare_collections(), naming_memory_errors():
             return args.run(args) or 0
     except RAFSwapError as error:
         print(error, file=sys.stderr)

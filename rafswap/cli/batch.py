@@ -68,11 +68,9 @@ class Team:
 def run_batch(jobs: list[Job], edit: Edit, settings: str, shared: Sequence[Path], team: Team, force: bool) -> bool:
     """Whether all went well. `settings` is a fingerprint of all but the photos, and `shared` are those of every job."""
     inputs = [*shared, *(path for job in jobs for path in job.photos)]
-    outputs, common, tally = (
-        Outputs(dict.fromkeys(inputs, "an input"), force),
-        fingerprint(None, shared),
-        Counter[str](),
-    )
+    outputs = Outputs(dict.fromkeys(inputs, "an input"), force)
+    common = fingerprint(None, shared)
+    tally = Counter[str]()
 
     def run(job: Job) -> str:
         if job.fault:
@@ -102,9 +100,7 @@ def run_batch(jobs: list[Job], edit: Edit, settings: str, shared: Sequence[Path]
             tally["failed"] += 1
     tally = team.total(tally)
     if team.rank == 0:
-        written, replaced = (
-            tally["new"] + tally["replaced"],
-            f" {tally['replaced']} replaced." * bool(tally["replaced"]),
-        )
+        written = tally["new"] + tally["replaced"]
+        replaced = f" {tally['replaced']} replaced." * bool(tally["replaced"])
         print(f"{written} written, {tally['skipped']} already done, {tally['failed']} failed.{replaced}")
     return not tally["failed"]

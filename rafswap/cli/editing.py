@@ -98,12 +98,10 @@ def edit_many(editor: Editor, targets: list[Path], output: Path) -> bool:
     check_writable(output)
     if args.pairs:
         jobs = table_jobs(args.pairs, output, suffix, editor.source_role)
+    elif is_folder(targets[-1]):
+        jobs = folder_jobs(targets[-1], output, suffix)
     else:
-        jobs = (
-            folder_jobs(targets[0], output, suffix)
-            if is_folder(targets[0]) and not targets[1:]
-            else file_jobs(targets, output, suffix)
-        )
+        jobs = file_jobs(targets, output, suffix)
     editor.check()
     check_signing()
     team = Team.join(args.device)

@@ -40,12 +40,13 @@ def add_training(parser: argparse.ArgumentParser) -> None:
     label.add_argument("-o", "--output", type=path, required=True, help="the folder for the labels")
 
     for name, about, length, batch in (
-        ("detector", "the face detector", 9000, 16),
-        ("reader", "the landmark and parsing network", 10_000, 16),
+        ("detector", "the face detector", 12_000, 16),
+        ("reader", "the landmark and parsing network", 17_000, 16),
+        ("conditions", "the estimator of light and grade", 7000, 16),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
-        ("swap", "lite's swap network", 20_750, 8),
+        ("swap", "lite's swap network", 24_550, 8),
         ("makeup", "the makeup network", 5600, 4),
-        ("segmenter", "Gs, which finds what occludes a face", 9100, 16),
+        ("segmenter", "Gs, which finds what occludes a face", 16_100, 16),
         ("reenactor", "FSGAN's Gr", 1500, 8),
         ("completer", "Gc, which fills in what a face hides", 4700, 8),
         ("blender", "FSGAN's Gb", 2000, 8),

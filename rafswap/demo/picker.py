@@ -22,10 +22,8 @@ MOST_PHOTOS, PREVIEW = 12, 1200
 def numbered(path: Path, faces: list[DetectedFace]) -> Image.Image:
     """The part of a photo that holds its faces, each in a box with its number."""
     photo, boxes = read_photo(path, "target"), np.array([face.box for face in faces]).reshape(-1, 2, 2)
-    image, margin = (
-        Photo(photo.pixels, photo.name, photo.alpha).with_pixels(photo.pixels),
-        max(face.size for face in faces),
-    )
+    image = Photo(photo.pixels, photo.name, photo.alpha).with_pixels(photo.pixels)
+    margin = max(face.size for face in faces)
     low, high = (boxes.min((0, 1)) - margin).clip(0), np.minimum(boxes.max((0, 1)) + margin, image.size)
     scale = PREVIEW / (high - low).max()
     image = image.resize(np.ceil(scale * (high - low)).astype(int).tolist(), box=(*low, *high), reducing_gap=2)

@@ -33,9 +33,7 @@ def convert(checkpoint: Path, folder: Path) -> None:
     """Write the whole model, with `lite`'s face analysis, into a new or empty folder."""
     with folders.filling(folder) as partial:
         network, thresholds = read_checkpoint(checkpoint), Thresholds()
-        analyzer, card = (
-            load_analyzer(folders.BUNDLED, thresholds.analysis),
-            (folders.PAPER / folders.CARD).read_bytes(),
-        )
+        analyzer = load_analyzer(folders.BUNDLED, thresholds.analysis)
+        card = (folders.PAPER / folders.CARD).read_bytes()
         parts = dict(network.named_children()) | analyzer.parts()
         save_model(partial, "RAFSwap", parts, analyzer.detector, thresholds.for_method("swap"), card)

@@ -35,7 +35,7 @@ from rafswap.hub.folders import (
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
 
-Module = TypeVar("Part", bound=nn.Module)
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def stored_config(folder: Path) -> dict[str, Any]:

@@ -31,10 +31,8 @@ def makeup_inputs(reference: UVMap, target: UVMap) -> dict[str, Tensor]:
     """One pair's arguments for `MakeupNetwork`, without the batch dimension."""
     zone, their_skin, skin = zones(len(target.parts)), reference.complexion, target.complexion
     theirs, ours = (smoothstep(zone.from_eye, -0.004, 0.006) * uv_map.mask(*POWDERED) for uv_map in (reference, target))
-    wanted, own = (
-        local_relative_colours(reference, theirs, 0.008, 0.025),
-        local_relative_colours(target, ours, 0.008, 0.025),
-    )
+    wanted = local_relative_colours(reference, theirs, 0.008, 0.025)
+    own = local_relative_colours(target, ours, 0.008, 0.025)
     changes = [
         sure * known * change_between(from_relative(has, skin), carried(wants, their_skin, skin))
         for (wants, sure), (has, known) in zip(wanted, own, strict=True)

@@ -44,10 +44,8 @@ def sheerness(hue: Array, skin_hue: Array) -> Array:
 def carried(relative: Array, theirs: Array, skin: Array) -> Array:
     """Another face's skin-relative colour, on this skin. Only as far as it is sheer does it take on this skin's hue."""
     room = np.minimum(1, (1.05 - skin @ LUMA) / (1.05 - theirs @ LUMA))  # on pale skin, a shimmer would be white
-    worn, luma = (
-        from_relative(relative, theirs),
-        from_relative(relative - (1 - room) * (relative @ LUMA).clip(0), skin) @ LUMA,
-    )
+    worn = from_relative(relative, theirs)
+    luma = from_relative(relative - (1 - room) * (relative @ LUMA).clip(0), skin) @ LUMA
     hue, their_tint = worn - worn @ LUMA, tint(theirs, worn @ LUMA)
     return (luma + hue + sheerness(hue, their_tint) * (tint(skin, luma) - their_tint)).clip(0, 1)
 
@@ -62,10 +60,8 @@ def local_relative_colours(uv_map: UVMap, where: Array, *sigmas: float) -> list[
 
     It is the mean of both halves of the face, since makeup is symmetric and light and hair are not.
     """
-    relative, weight = (
-        to_relative(uv_map.colour, uv_map.complexion).astype(np.float32),
-        (where * uv_map.facing).astype(np.float32),
-    )
+    relative = to_relative(uv_map.colour, uv_map.complexion).astype(np.float32)
+    weight = (where * uv_map.facing).astype(np.float32)
 
     def both_halves(sigma: float, sums: Array) -> Array:
         return blur(sums + sums[:, ::-1], sigma * len(where))

@@ -27,7 +27,8 @@ def recogniser() -> HierarchicalEncoder:
 def identity_cosine(first: Face, second: Face) -> float:
     size = recogniser().config["size"]
     crops = np.stack([face_transform(face.mesh).crop(face.pixels, size) for face in (first, second)])
-    return float(F.cosine_similarity(*recogniser()(to_tensor(crops))[-1].mean((2, 3)), dim=0))
+    identities = F.normalize(recogniser()(to_tensor(crops))[-1].mean((2, 3)))
+    return float(identities[0] @ identities[1])
 
 
 def check_same_person(first: Portrait, other: Portrait) -> None:

@@ -3,6 +3,7 @@
 from diffusers import ModelMixin
 
 from rafswap.hub import folders
+from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.fsgan.generators import Completer
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.networks.rafswap.shortcuts.layers import apply_shortcuts
@@ -27,7 +28,7 @@ class RAFSwap(Swapper[SwapNetwork]):
 
     @staticmethod
     def helpers_of(network: SwapNetwork) -> dict[str, type[ModelMixin]]:
-        return {"completer": Completer, "priors": Priors} if network.guided else {}
+        return {"completer": Completer, "priors": Priors, "conditions": ConditionEstimator} if network.guided else {}
 
     @property
     def renderer(self) -> Renderer:

@@ -6,10 +6,21 @@ import cv2
 import numpy as np
 
 from rafswap.analysis.face import Face
+from rafswap.analysis.facial_hair import facial_hair, hair_zones
 from rafswap.analysis.occlusion import occluded_shares
 from rafswap.analysis.parts import FACE, REGIONS, Part
-from rafswap.geometry.expression import boundary_distance, expression_of, gaze, hull_distance
-from rafswap.geometry.mesh import BROWS, OVAL, SURFACE, eye_span, mean_face, polygon_mask, with_surround
+from rafswap.geometry.expression import boundary_distance, expression_of, hull_distance
+from rafswap.geometry.mesh import (
+    BROWS,
+    LEFT_EYE,
+    OVAL,
+    RIGHT_EYE,
+    SURFACE,
+    eye_span,
+    mean_face,
+    polygon_mask,
+    with_surround,
+)
 from rafswap.geometry.warp import facing
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.colour import LOG_OFFSET
@@ -22,11 +33,15 @@ def frontal_areas() -> Array:
     return facing(with_surround(mean_face()))[:, 2]
 
 
+def nearness(points: list[int], far: float, close: float) -> Array:
+    """For each point `with_surround`, 1 within `close` eye spans of these and 0 beyond `far`."""
+    flat = with_surround(mean_face())[:, :2]
+    return smoothstep(np.linalg.norm(flat[:, None] - flat[points], axis=-1).min(1), far, close)
+
+
 @cache
 def near_brows() -> list[Array]:
-    """For each brow, how much each point `with_surround` belongs to it."""
-    flat = with_surround(mean_face())[:, :2]
-    return [smoothstep(np.linalg.norm(flat[:, None] - flat[brow], axis=-1).min(1), 0.1, 0.05) for brow in BROWS]
+    return [nearness(brow, 0.1, 0.05) for brow in BROWS]
 
 
 def stretch(source: Array, target: Array) -> Array:
@@ -53,20 +68,35 @@ def geometric_confidence(source: Array, target: Array, config: ConfidenceConfig)
 def whole_brows(source: Face, config: ConfidenceConfig) -> Array:
     """For each point `with_surround`, 0 at a brow that is partly occluded: half of one would show beside another."""
     shown = np.ones(len(boundary_distance()))
-    for hidden, near in zip(occluded_shares(source, BROWS), near_brows(), strict=True):
-        shown *= 1 - near * smoothstep(hidden, *config.hidden_brow)
+    for hidden, brow in zip(occluded_shares(source, BROWS), near_brows(), strict=True):
+        shown *= 1 - brow * smoothstep(hidden, *config.hidden_brow)
     return shown
 
 
-def target_eye_weight(source: Array, target: Array, config: EyeConfig) -> float:
-    """1 where only the target's eyes will do: they look far elsewhere, or are much wider open.
+@cache
+def near_eyes() -> list[Array]:
+    """For each eye, how much each point `with_surround` belongs to its lids."""
+    return [nearness(eye, 0.15, 0.08) for eye in (LEFT_EYE, RIGHT_EYE)]
 
-    The weight holds for the source's mirror image too, so that the two views never give different eyes.
-    """
+
+def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
+    """For each point `with_surround`, 1 at lids that would have to open or shut: a warp cannot do that."""
     has, wants = expression_of(source), expression_of(target)
-    wider = max(wants.left_eye, wants.right_eye) / max(min(has.left_eye, has.right_eye), 1e-3)
-    aside = abs(gaze(source)) + abs(gaze(target)) + config.yaw_offset * wants.yaw**2
-    return float(max(smoothstep(aside, *config.gaze_offset), smoothstep(wider, *config.opening_ratio)))
+    narrow, wide = np.sort([(has.left_eye, wants.left_eye), (has.right_eye, wants.right_eye)]).clip(1e-3).T
+    return (
+        smoothstep(narrow, *config.shut_opening)
+        * smoothstep(wide / narrow, *config.opening_ratio)
+        @ np.array(near_eyes())
+    )
+
+
+def beard_alpha(face: Face, config: ConfidenceConfig, excess: float = 0) -> Array:
+    """For each point `with_surround`, 1 on a moustache or a beard. A target's stays whole, and a source's behind."""
+    (moustache, chin), (upper_lip, lower_face) = np.subtract(facial_hair(face), excess), hair_zones()
+    beard = min(chin, moustache + 0.15)  # a dark chin alone is more often a shadow
+    return np.maximum(
+        upper_lip * smoothstep(moustache, *config.moustache), lower_face * smoothstep(beard, *config.beard)
+    )
 
 
 def shadows(source: Face, config: ConfidenceConfig) -> Array:

@@ -7,11 +7,10 @@ from rafswap.analysis.occlusion import OcclusionConfig
 
 @dataclass(frozen=True)
 class EyeConfig:
-    """Where the target's eyes take over from the source's."""
-
-    gaze_offset: tuple[float, float] = (0.045, 0.055)  # of both faces together
-    yaw_offset: float = 0.1  # times the squared sine of the target's yaw: an iris slides worse on a turned head
-    opening_ratio: tuple[float, float] = (1.5, 1.65)  # the target's wider eye over the source's narrower one
+    visible_iris: tuple[float, float] = (0.15, 0.35)  # the share that must show for its colour to count
+    iris_brightening: tuple[float, float] = (-0.6, 0.6)  # the least and the most, in log brightness
+    shut_opening: tuple[float, float] = (0.035, 0.025)  # between the lids: this narrow, an eye may be shut
+    opening_ratio: tuple[float, float] = (1.7, 2.0)  # the wider eye over the narrower: the target's lids stay
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,9 @@ class ConfidenceConfig:
     reenactment_stretch: tuple[float, float] = (3, 5)  # the same for FSGAN, whose Gr mends some
     turned_away: tuple[float, float] = (0.25, 0.42)  # the sine of the yaw that a source has beyond its target's
     hidden_brow: tuple[float, float] = (0.2, 0.3)  # the occluded share
+    moustache: tuple[float, float] = (0.68, 0.72)  # `facial_hair`'s scores on a target
+    beard: tuple[float, float] = (0.58, 0.62)
+    source_beard_excess: float = 0.12  # a source's must be so much denser: a short one can be carried over whole
     shadow_depth: tuple[float, float] = (0.1, 0.3)  # log brightness, beside hair or a hand
 
 
@@ -35,7 +37,9 @@ class SwapConfig:
     least_overlap: float = 0.05  # of the crop that both faces must show
     jaw_reach: float = 0.13  # how far around the outline the picture moves with it
     jaw_motion: float = 0.09  # the most
+    straight_line: float = 0.4  # the length of a line in the background beside which the jaw stays
     expression_shading: float = 0.7  # its strength: the prior also holds how people who smile differ from others
     toned_ratio: tuple[float, float] = (1.0, 1.6)  # the log ratio of colourfulness at which one photo is grey or toned
+    soft_enlargement: float = 1.6  # of a source, beyond which its skin borrows the target's texture
     grey_tolerance: int = 2  # levels between the channels of a grey photo
     sharpness: float = 1.06  # over the target's: cutting the crop out and pasting it back each soften it

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from rafswap.analysis.face import Face
+from rafswap.analysis.occlusion import seen_through_lenses
 from rafswap.analysis.views import View, nearest_views
 from rafswap.geometry.expression import retargeted_shape, within_outline
 from rafswap.geometry.mesh import eye_span
@@ -18,6 +19,7 @@ from rafswap.geometry.regions import SWAP_REGIONS, partial_shape
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, broad, smoothstep
 from rafswap.swap.config import SwapConfig
+from rafswap.swap.eyes import recolour_irises
 from rafswap.swap.jaw import Reshaped, with_jaw
 from rafswap.swap.priors import Priors
 from rafswap.swap.warping import WarpedFace, WarpedTarget, warp_faces
@@ -39,7 +41,7 @@ class Guide:
     support: Array  # the most that the mask may be
     shown: list[tuple[Array, Array]]  # the `grid` of each warped source, and how much of `face` it is
     grid: Array  # the base's
-    eyes: Array  # 1 on their openings
+    kept: Array  # 1 where the target must stay
     uv: Array  # each pixel's place on a UV map of side 1
 
 
@@ -60,11 +62,13 @@ def prepare_swap(
     regions: Collection[str] = SWAP_REGIONS,
     alpha: Array | None = None,
     completed: Sequence[Face | None] = (),
+    enlargements: Sequence[float] = (),
 ) -> PreparedSwap:
     """Choose the views, move the jaw and make the guide, in use and in training alike.
 
     `alpha` is the target's transparency. `completed` has each source with its hidden parts made up, if it has any:
-    the leading one shows where no view does.
+    the leading one shows where no view does. `enlargements` say over how many of the target's pixels one of each
+    source photo's is spread.
     """
     views = nearest_views(sources, target, config.mirror_penalty)
     lead, faces = views[0], [view.of(sources) for view in views]
@@ -76,41 +80,41 @@ def prepare_swap(
     if filling := completed[lead.photo] if completed else None:
         faces.append(filling.mirrored() if lead.mirrored else filling)
     warped_sources, warped_target = warp_faces(faces, jaw.face, shape, priors, config)
+    for number, view in enumerate(views):
+        if enlargements and enlargements[view.photo] > config.soft_enlargement:
+            warped_sources[number] = textured(
+                warped_sources[number], warped_target.base, 0.45 * enlargements[view.photo]
+            )
     if filling:
-        warped_sources[-1] = textured(warped_sources[-1], warped_target.base, span)
-    return PreparedSwap(compose(warped_sources, warped_target, span, config), views, jaw, shape)
+        warped_sources[-1] = textured(warped_sources[-1], warped_target.base, 0.014 * span)
+    guide = compose(warped_sources, warped_target, span, config)
+    recolour_irises(
+        guide.face,
+        warped_target.base,
+        warped_target.eyes,
+        seen_through_lenses(faces[0], config.occlusion),
+        jaw.face,
+        config.eyes,
+    )
+    return PreparedSwap(guide, views, jaw, shape)
 
 
-def textured(warped: WarpedFace, base: WarpedFace, span: float) -> WarpedFace:
-    """Gc paints shapes and colours, but no pores or single hairs. Those are borrowed from the base's brightness.
-
-    All that Gc made up counts as skin, so an eye that showed behind a lens keeps its own detail.
-    """
+def textured(warped: WarpedFace, base: WarpedFace, sigma: float) -> WarpedFace:
+    """Skin that is enlarged or made up has no pores or single hairs. It borrows the base's, finer than `sigma`."""
     change = cv2.transform(warped.colour - base.colour, GREY)
-    return replace(warped, colour=warped.colour - (warped.skin * (change - blur(change, 0.014 * span)))[..., None])
+    return replace(warped, colour=warped.colour - (warped.skin * (change - blur(change, sigma)))[..., None])
 
 
 def compose(warped_sources: list[WarpedFace], warped_target: WarpedTarget, span: float, config: SwapConfig) -> Guide:
     """Lay the sources on the base. Each shows only as far as its confidence exceeds that of those before it."""
-    base, support, eyes, uv = warped_target
+    base, support, _, kept, uv = warped_target
     face, alpha, shown = base.colour.copy(), np.zeros_like(support), []
     for warped in warped_sources:
         weight = np.maximum(warped.confidence - alpha, 0)
         face += cv2.merge([weight] * 3) * likeness(warped, base, span, config)
         alpha += weight
         shown.append((warped.grid, weight))
-    face += cv2.merge([eyes * alpha * change for change in eye_change(face, warped_sources[0], base, eyes)])
-    return Guide(face, base.colour, alpha, support, shown, base.grid, eyes, uv)
-
-
-def eye_change(face: Array, source: WarpedFace, base: WarpedFace, eyes: Array) -> Array:
-    """What the eyes' colour needs, as they are not tanned or paled with the skin.
-
-    Of the relit eyes, the source's and the target's, the middle one is trusted in each channel.
-    """
-    where = (eyes * source.confidence * base.confidence > 0.5).view(np.uint8)
-    relit, *others = (cv2.mean(colour, where)[:3] for colour in (face, source.colour, base.colour))
-    return np.subtract(np.median([relit, *others], 0), relit, dtype=np.float32)
+    return Guide(face, base.colour, alpha, support, shown, base.grid, kept, uv)
 
 
 def likeness(warped: WarpedFace, base: WarpedFace, span: float, config: SwapConfig) -> Array:

@@ -24,7 +24,9 @@ def face_inputs(pixels: Array, parts: Array, region_stride: int = 1) -> tuple[Te
 
 def guide_maps(guide: Guide) -> GuideMaps:
     """Without the batch dimension."""
-    return GuideMaps(*map(planes, (guide.face, guide.base, guide.alpha, guide.support, guide.eyes)), planes(*guide.uv))
+    return GuideMaps._make(
+        [*map(planes, (guide.face, guide.base, guide.alpha, guide.support, guide.kept)), planes(*guide.uv)]
+    )
 
 
 def reenactor_inputs(warped: Reenactment) -> dict[str, Tensor]:
@@ -39,8 +41,8 @@ def reenactor_inputs(warped: Reenactment) -> dict[str, Tensor]:
 
 def completer_inputs(face: Face, known: Array, wanted: Array, average: Array) -> dict[str, Tensor]:
     colours = initial_fill(face, known, average)
-    initial, average = (from_log(planes(colour)).clamp(-1, 1) for colour in colours)
-    return {"initial": initial, "average": average, "known": planes(known), "wanted": planes(wanted)}
+    initial, warped = (from_log(planes(colour)).clamp(-1, 1) for colour in colours)
+    return {"initial": initial, "average": warped, "known": planes(known), "wanted": planes(wanted)}
 
 
 def blender_inputs(face: Array, target: Array, mask: Array) -> dict[str, Tensor]:

@@ -27,12 +27,23 @@ class Reshaped(NamedTuple):
         return cv2.blendLinear(raw, self.face.pixels, mask + 1e-3, beneath), mask + beneath
 
 
-def free_to_move(target: Face, alpha: Array | None) -> Array:
-    """0 near glasses, another face, what lies over this one, transparency, and the crop's edge."""
+def straight_lines(face: Face, length: float) -> Array:
+    """1 on the long, straight edges in the background. Any bend would show in them."""
+    background = cv2.erode(face.mask(Part.OTHER), np.ones((5, 5))) > 0
+    background[round(face.mesh[:, 1].max()) :] = False  # a collar bends anyway
+    edges, pixels = cv2.Canny(face.pixels, 60, 140) * background, round(length * eye_span(face.mesh))
+    found = cv2.HoughLinesP(edges, 1, np.pi / 180, max(1, pixels * 3 // 4), minLineLength=pixels, maxLineGap=2)
+    lines = np.zeros_like(edges)
+    return lines if found is None else cv2.polylines(lines, list(found.reshape(-1, 2, 2)), False, (1,))
+
+
+def free_to_move(target: Face, alpha: Array | None, config: SwapConfig) -> Array:
+    """0 near glasses, another face, what lies over this one, transparency, straight lines and the crop's edge."""
     small = target.resized(2 * CELLS)
     span, edge = eye_span(small.mesh) / 2, np.abs(np.linspace(-1, 1, CELLS, dtype=np.float32))
     covered = small.mask(Part.OTHER) * polygon_mask(small.mesh, 2 * CELLS, OVAL)
     fixed = cv2.erode(covered, np.ones((2, 2))) + small.mask(Part.GLASSES, NEIGHBOUR)  # a sliver is the mesh's error
+    fixed += straight_lines(small, config.straight_line)
     if alpha is not None:
         fixed += resize(alpha, 2 * CELLS) < 250
     within = smoothstep(edge, 0.94, 0.78)
@@ -49,7 +60,7 @@ def with_jaw(target: Face, shape: Array, config: SwapConfig, alpha: Array | None
     across, down = np.exp(-np.square(offsets / (config.jaw_reach * span)) / 2).transpose(2, 0, 1)  # each: cells, points
     near = np.einsum("yp,xp->yx", down, across)[..., None]
     motion = np.einsum("yp,xp,pd->yxd", down, across, steps) / (near + 1e-9) * smoothstep(near, 0.1, 1.3)
-    motion = (motion * free_to_move(target, alpha)[..., None]).astype(np.float32)
+    motion = (motion * free_to_move(target, alpha, config)[..., None]).astype(np.float32)
 
     shifts = np.stack(cv2.split(cv2.resize(motion, (size, size))))
     grid, mesh = centres(size) - shifts, target.mesh.copy()

@@ -7,7 +7,7 @@ import numpy as np
 
 from rafswap.analysis.face import Face
 from rafswap.analysis.parts import FACE
-from rafswap.geometry.expression import boundary_distance, hull_distance
+from rafswap.geometry.expression import boundary_distance, gaze, hull_distance
 from rafswap.geometry.mesh import (
     BROWS,
     IRISES,
@@ -27,8 +27,9 @@ from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, smoothstep
 from rafswap.swap.confidence import stretch
 from rafswap.swap.config import ConfidenceConfig
-from rafswap.swap.warping import lookup
 
+LID_MIDDLES = [160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380]
+LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
 OUTLINES = [[OVAL], BROWS, [LEFT_EYE, RIGHT_EYE], IRISES, [NOSE], [LIPS], [MOUTH]]  # one heatmap each
 
 
@@ -67,3 +68,12 @@ def pasted_area(target: Face) -> Array:
     """1 where FSGAN pastes: the visible face within the mesh, a little short of both edges."""
     shown = polygon_mask(target.mesh, len(target.parts), OVAL) * target.mask(*FACE)
     return (blur(shown, 0.015 * eye_span(target.mesh)) > 0.85).astype(np.float32)
+
+
+def lookup(source: Array, target: Array) -> Array:
+    """Where each point takes its colour in the source. Sliding along the eyelids gives the target's gaze."""
+    points = with_surround(source)[:, :2]
+    slide = np.clip(1.3 * (gaze(source) - gaze(target)), -0.04, 0.04) * (source[263] - source[33])[:2]
+    points[LID_MIDDLES] += slide
+    points[LID_ENDS] += slide / 2
+    return points

@@ -9,19 +9,17 @@ import numpy as np
 
 from rafswap.analysis.face import Face
 from rafswap.analysis.parts import FACE, Part
-from rafswap.geometry.expression import boundary_distance, gaze
-from rafswap.geometry.mesh import LEFT_EYE, MOUTH, RIGHT_EYE, eye_span, mean_face, polygon_mask, with_surround
+from rafswap.geometry.expression import boundary_distance
+from rafswap.geometry.mesh import LEFT_EYE, LIPS, MOUTH, RIGHT_EYE, eye_span, mean_face, polygon_mask, with_surround
 from rafswap.geometry.uv import uv_layout
 from rafswap.geometry.warp import centres, render, warp
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.colour import to_log
 from rafswap.imaging.filters import blur, feather, smoothstep
-from rafswap.swap.confidence import clear_part, geometric_confidence, target_eye_weight, whole_brows
+from rafswap.swap.confidence import beard_alpha, clear_part, geometric_confidence, lid_alpha, whole_brows
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.priors import Priors
 
-LID_MIDDLES = [160, 159, 158, 144, 145, 153, 387, 386, 385, 373, 374, 380]
-LID_ENDS = [161, 157, 163, 154, 388, 384, 390, 381]
 MASKS = 128  # pixels across, which are enough for a source's soft masks
 
 
@@ -39,16 +37,8 @@ class WarpedTarget(NamedTuple):
     base: WarpedFace
     support: Array  # it bounds all change
     eyes: Array  # 1 on their openings
+    kept: Array  # 1 where the target must stay: its eyes and teeth, and perhaps its lids and beard
     uv: Array  # 2, H, W: each pixel's place on a UV map of side 1
-
-
-def lookup(source: Array, target: Array) -> Array:
-    """Where each point takes its colour in the source. Sliding along the eyelids gives the target's gaze."""
-    points = with_surround(source)[:, :2]
-    slide = np.clip(1.3 * (gaze(source) - gaze(target)), -0.04, 0.04) * (source[263] - source[33])[:2]
-    points[LID_MIDDLES] += slide
-    points[LID_ENDS] += slide / 2
-    return points
 
 
 def warp_source(source: Face, grid: Array, confidence: Array, shading: Array, config: SwapConfig) -> WarpedFace:
@@ -62,29 +52,31 @@ def warp_source(source: Face, grid: Array, confidence: Array, shading: Array, co
 def warp_faces(
     views: Sequence[Face], target: Face, shape: Array, priors: Priors, config: SwapConfig
 ) -> tuple[list[WarpedFace], WarpedTarget]:
-    """Each view of the source, and the target."""
-    size, span = len(target.pixels), eye_span(target.mesh)
+    """Each view of the source, and the target. The eyes and the inside of the mouth are always the target's."""
+    size, span, limits = len(target.pixels), eye_span(target.mesh), config.confidence
+    bearded = np.maximum(beard_alpha(views[0], limits, limits.source_beard_excess), beard_alpha(target, limits))
+    keeps = np.maximum(bearded, lid_alpha(views[0].mesh, target.mesh, config.eyes))
     views = [view.resized(round(1.3 * size)) if len(view.pixels) > 1.3 * size else view for view in views]
     forehead = smoothstep(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [
         np.c_[
-            lookup(view.mesh, target.mesh),
-            geometric_confidence(view.mesh, target.mesh, config.confidence) * whole_brows(view, config.confidence),
+            with_surround(view.mesh)[:, :2],
+            geometric_confidence(view.mesh, target.mesh, limits) * whole_brows(view, limits),
         ]
         for view in views
     ]
     values.append(np.c_[with_surround(target.mesh)[:, :2], boundary_distance() * (1 - 0.5 * forehead)])
-    maps = render(np.hstack([uv_layout()[:, :2], *values]), with_surround(shape), size)
-    uv, (*grids, own) = maps[:2], maps[2:].reshape(-1, 3, size, size)
-    mouth, eyes = (blur(polygon_mask(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE]))
+    maps = render(np.hstack([uv_layout()[:, :2], keeps[:, None], *values]), with_surround(shape), size)
+    uv, kept, (*grids, own) = maps[:2], maps[2], maps[3:].reshape(-1, 3, size, size)
+    mouth, eyes, lips = (
+        blur(polygon_mask(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE], [LIPS])
+    )
+    allowed = smoothstep(mouth + eyes, 0.8, 0.1) * (1 - kept * smoothstep(blur(lips, 0.012 * span), 0.95, 0.5))
     warped_sources = []
     for view, grid in zip(views, grids, strict=True):
-        kept = target_eye_weight(view.mesh, target.mesh, config.eyes)
         shading = priors.reshading(view.mesh, target.mesh, config.expression_shading)
         shading = warp(shading, len(shading) * uv, cv2.INTER_LINEAR)
-        warped_sources.append(
-            warp_source(view, grid[:2], grid[2] * smoothstep(mouth + kept * eyes, 0.8, 0.1), shading, config)
-        )
+        warped_sources.append(warp_source(view, grid[:2], grid[2] * allowed, shading, config))
 
     visible = feather(target.mask(*FACE), 0.04 * span)
     support = visible * smoothstep(blur(own[2], 0.025 * span), 0.0, 0.05)
@@ -93,4 +85,4 @@ def warp_faces(
     skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)
     grid = np.where(movable > 0.5, own[:2], centres(size)) / size
     base = WarpedFace(cv2.blendLinear(bent, still, movable, 1 - movable), visible * (own[2] > 0), skin, grid)
-    return warped_sources, WarpedTarget(base, support, eyes, uv)
+    return warped_sources, WarpedTarget(base, support, eyes, 1 - allowed, uv)

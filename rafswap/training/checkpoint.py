@@ -15,7 +15,7 @@ FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.pt"
 KEYS = {"format_version", "recipe", "step", "model", "optimizer"}  # that every format has
 # A checkpoint without "steps" is of a run whose default length was this.
-UNSTATED_STEPS = {"DetectorRecipe": 3000, "ReaderRecipe": 5200, "SegmenterRecipe": 9100}
+UNSTATED_STEPS = {"DetectorRecipe": 3000, "ReaderRecipe": 5200, "SwapRecipe": 20_750, "SegmenterRecipe": 9100}
 Setting = tuple[str, str, Any]  # a part, a key of its config, and its value
 
 

@@ -12,6 +12,7 @@ from rafswap.errors import TrainingError, naming_memory_errors
 from rafswap.hub import folders, remote
 from rafswap.hub.parts import build_part, load_analyzer, load_part, load_shared
 from rafswap.hub.thresholds import read_thresholds
+from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
@@ -33,6 +34,7 @@ from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import LPIPS
 from rafswap.training.losses.recogniser import LENGTH, Recogniser
 from rafswap.training.recipe import Recipe, imagenet_weights
+from rafswap.training.recipes.conditions import ConditionsRecipe
 from rafswap.training.recipes.detector import DetectorRecipe
 from rafswap.training.recipes.encoder import EncoderRecipe
 from rafswap.training.recipes.fsgan import GENERATORS
@@ -73,6 +75,10 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
     if args.what == "makeup":
         folders.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
         return MakeupRecipe(corpus, obtain(MakeupNetwork, start / "makeup"), analyzer, Recogniser(args.recogniser))
+    if args.what == "conditions":
+        return ConditionsRecipe(
+            corpus, obtain(ConditionEstimator, folders.owner(start, "conditions") / "conditions"), analyzer
+        )
     if args.what == "encoder":
         encoder = obtain(HierarchicalEncoder, start / "encoder")
         if encoder.config["identity"] != LENGTH:
@@ -81,7 +87,13 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
     if args.what == "swap":
         network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT)
         return SwapRecipe(
-            corpus, network, analyzer, Recogniser(args.recogniser), priors_for(args, start), thresholds.swap
+            corpus,
+            network,
+            analyzer,
+            Recogniser(args.recogniser),
+            load_shared(ConditionEstimator, start, "conditions"),
+            priors_for(args, start),
+            thresholds.swap,
         )
 
     if args.what in ("reenactor", "blender"):  # Gs and Gc serve the other models too

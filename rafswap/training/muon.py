@@ -1,5 +1,6 @@
 """Muon (Jordan et al. 2024): a filter's step is its momentum, with all singular values brought near 1."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -32,3 +33,12 @@ class Muon(torch.optim.AdamW):
                 weight.sub_(direction.reshape(weight.shape), alpha=0.2 * group["lr"] * max(direction.shape) ** 0.5)
                 weight.grad = None
         return super().step(closure)
+
+
+def muon_groups(inner: Iterable[Tensor], everything: Iterable[Tensor]) -> list[dict[str, Any]]:
+    """Muon's steps for the 3×3 filters among the `inner` weights, and AdamW's for all the rest."""
+    filters = [p for p in inner if p.shape[2:] == (3, 3)]
+    return [
+        {"params": [p for p in everything if not any(p is f for f in filters)]},
+        {"params": filters, "orthogonal": True},
+    ]

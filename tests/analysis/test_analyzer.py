@@ -5,6 +5,8 @@ from PIL import Image
 
 from rafswap.imaging.photos import Photo
 from rafswap.pipelines.methods import load_demo_models
+from rafswap.training.synthesis.augment import reshape
+from rafswap.training.synthesis.expressions import with_lids_lowered
 
 
 def test_a_face_is_followed_from_earlier_landmarks_without_the_detector(model, target, monkeypatch):
@@ -19,3 +21,9 @@ def test_a_face_is_followed_from_earlier_landmarks_without_the_detector(model, t
 def test_the_demos_models_share_one_analyzer():
     first, *others = load_demo_models(device="cpu")
     assert [other.analyzer is first.analyzer for other in others] == [True, True]
+
+
+def test_a_face_with_shut_eyes_and_a_hand_at_its_mouth_is_found(model, target, whole, with_fingers):
+    face = whole(model, target)
+    pixels, _ = with_fingers(reshape(face, with_lids_lowered(face.mesh, (1, 1))), 164)
+    assert len(model.detect(pixels)) == 1

@@ -22,10 +22,8 @@ def test_fingers_over_the_target_stay_and_have_no_halo(swapper, source, target, 
     over_face = fingers & (np.asarray(bare.mask) > 128)
     assert (change(result.image, pixels)[over_face] <= 8).mean() > 0.9
     assert (change(bare.image, Image.open(target))[over_face] <= 8).mean() < 0.6
-    away, shift = (
-        cv2.distanceTransform(1 - fingers.view(np.uint8), cv2.DIST_L2, 3),
-        np.asarray(result.image).astype(int) - bare.image,
-    )
+    away = cv2.distanceTransform(1 - fingers.view(np.uint8), cv2.DIST_L2, 3)
+    shift = np.asarray(result.image).astype(int) - bare.image
     near, further = (shift[(away > start) & (away < start + 10)].mean(0) for start in (0, 12))
     assert np.abs(near - further).max() < 5
 
@@ -55,7 +53,8 @@ def test_features_that_the_source_hides_are_not_the_targets(
     where = polygon_mask(second.mesh, 512, *outlines) > 0
     marked = np.where(where[..., None], second.pixels * (1, 0.7, 1.3), second.pixels).clip(0, 255).astype(np.uint8)
     filled, left = (change(one(hidden, marked).image, one(hidden, target).image)[where] for one in (model, without_gc))
-    assert filled.mean() < 0.6 * left.mean()  # a change to the target's own features hardly shows
+    if outlines is BROWS:  # the eyes are always the target's
+        assert filled.mean() < 0.6 * left.mean()  # a change to the target's own brows hardly shows
     red, green, _ = np.asarray(model(hidden, target).image)[where].astype(int).T
     assert (green > red + 15).mean() < 0.02
 

@@ -1,5 +1,7 @@
 """Seeded property tests."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -115,10 +117,8 @@ def test_the_swapped_shape_has_the_sources_nose(rng, random_mesh, swapped_shape)
 def with_wider_jaw(random_mesh):
     def with_wider_jaw(rng, occluder=None):
         """A picture that shows each pixel's own place, and the same with a jaw that is a tenth wider."""
-        mesh, positions = (
-            2 * random_mesh(rng, angle=10),
-            np.dstack([*np.indices((256, 256))[::-1], np.zeros((256, 256))]),
-        )
+        mesh = 2 * random_mesh(rng, angle=10)
+        positions = np.dstack([*np.indices((256, 256))[::-1], np.zeros((256, 256))])
         face = Face(positions.astype(np.uint8), mesh, polygon_mask(mesh, 256, OVAL).astype(np.uint8))
         wider = mesh.mean(0) + (mesh - mesh.mean(0)) * (1.1, 1, 1)
         if occluder is not None:
@@ -193,3 +193,13 @@ def test_bare_skin_and_grey_stay_so_on_any_complexion(rng):
     assert blue < red + 0.02
     colour = rng.uniform(0, 1, 3)
     assert np.allclose(from_relative(to_relative(colour, theirs), theirs), colour, atol=1e-4)
+
+
+def test_the_jaw_stays_beside_a_straight_line(rng, with_wider_jaw):
+    face, wider, _ = with_wider_jaw(rng)
+    left, pixels = round(face.mesh[:, 0].min()) - 8, np.full_like(face.pixels, 200)
+    pixels[:, :left] = 40
+    jaw = with_jaw(replace(face, pixels=pixels), wider, SwapConfig())
+    above_chin = slice(round(face.mesh[172, 1]) + 5)
+    assert np.array_equal(jaw.face.pixels[above_chin], pixels[above_chin])
+    assert jaw.face.mesh[397, 0] > face.mesh[397, 0] + 3

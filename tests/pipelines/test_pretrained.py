@@ -51,10 +51,11 @@ def test_a_folders_thresholds_and_priors_decide_its_results(saved, source, targe
 def test_a_folder_without_thresholds_and_priors_takes_the_bundled_ones(saved, source, target, result):
     """So 0.7.0 saved it."""
     index = json.loads((saved / "model_index.json").read_text())
-    del index["priors"]
+    del index["priors"], index["conditions"]
     (saved / "model_index.json").write_text(json.dumps(index))
     (saved / "thresholds.json").unlink()
     shutil.rmtree(saved / "priors")
+    shutil.rmtree(saved / "conditions")
     assert RAFSwap.from_pretrained(saved, device="cpu")(source, target).image == result.image
 
 

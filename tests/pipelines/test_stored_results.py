@@ -27,10 +27,8 @@ STORED = Path(__file__).parents[1] / "data/results"
 )
 def test_a_bundled_model_gives_its_stored_result(kind, pair, request, change, examples):
     first, second = (examples / f"{name}.jpg" for name in pair.split())
-    edited, file = (
-        request.getfixturevalue(kind)(first, second).image.reduce(4),
-        STORED / f"{kind}-{pair.replace(' ', '-')}.png",
-    )
+    edited = request.getfixturevalue(kind)(first, second).image.reduce(4)
+    file = STORED / f"{kind}-{pair.replace(' ', '-')}.png"
     if request.config.getoption("--store-results"):
         save_marked(edited, file)
     error, edit = (change(image, Image.open(file)) for image in (edited, Image.open(second).reduce(4)))

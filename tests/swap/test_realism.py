@@ -78,7 +78,6 @@ def test_eyes_are_not_paled_with_the_skin(model, source, target, face_of, make_g
     shape = make_guide(face, other).shape
     inside = cv2.erode(polygon_mask(shape, len(other.pixels), LEFT_EYE, RIGHT_EYE), np.ones((3, 3))) > 0
     guides = [make_guide(one, other).guide for one in (face, dark)]
-    assert guides[1].alpha[inside].mean() > 0.8
     assert np.abs((guides[1].face - guides[0].face)[inside].mean(0)).max() < 0.3  # the skin gains about 0.7
 
 
@@ -88,14 +87,12 @@ def test_the_network_leaves_the_eyes_colour_alone(model, source, target, face_of
     maps = GuideMaps(*(x[None] for x in guide_maps(guide)))
     raw = model.network.swap(model.encode(face).identity, *network_inputs(model.network, jaw.face), maps).raw[0]
     changed = (raw - from_log(planes(guide.face))).abs().mean(0).numpy()
-    assert changed[guide.eyes > 0.99].mean() < 0.2 * changed[guide.support > 0.99].mean()
+    assert changed[guide.kept > 0.99].mean() < 0.2 * changed[guide.support > 0.99].mean()
 
 
 def test_a_smile_darkens_its_folds_and_a_straight_face_takes_them_out(priors):
-    smiling, (x, y) = (
-        mean_face() + 0.06 * priors.blendshapes[..., 1],
-        (UV_SIZE * uv_layout()[[216, 436], :2]).astype(int).T,
-    )
+    smiling = mean_face() + 0.06 * priors.blendshapes[..., 1]
+    (x, y) = (UV_SIZE * uv_layout()[[216, 436], :2]).astype(int).T
     assert priors.reshading(mean_face(), smiling, 0.7)[y, x].max() < -0.02
     assert np.array_equal(priors.reshading(smiling, mean_face(), 0.7), -priors.reshading(mean_face(), smiling, 0.7))
 

@@ -39,10 +39,8 @@ def test_the_errors_measure_a_pitch_and_an_opened_mouth():
 
 def test_each_of_the_discriminators_losses_reaches_only_its_owner():
     torch.manual_seed(0)
-    discriminator, made = (
-        ProjectedDiscriminator(4, hidden=4),
-        [torch.randn(2, count, 8, 8, requires_grad=True) for count in (52, 8, 16)],
-    )
+    discriminator = ProjectedDiscriminator(4, hidden=4)
+    made = [torch.randn(2, count, 8, 8, requires_grad=True) for count in (52, 8, 16)]
     losses = discriminator(made, [x.detach() + 1 for x in made], torch.ones(2, 1, 16, 16))
     weights = [made[0], next(discriminator.parameters())]
     reached = [[grad is not None for grad in torch.autograd.grad(loss, weights, allow_unused=True)] for loss in losses]

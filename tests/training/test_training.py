@@ -17,6 +17,7 @@ from rafswap.geometry.mesh import five_points
 from rafswap.hub import folders
 from rafswap.hub.folders import TOP_LEVEL
 from rafswap.hub.parts import load_part
+from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
@@ -30,6 +31,7 @@ from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import vgg16
 from rafswap.training.losses.recogniser import Recogniser, mobilefacenet
+from rafswap.training.recipes.conditions import ConditionsRecipe
 from rafswap.training.recipes.detector import CELLS, DetectorRecipe, targets
 from rafswap.training.recipes.encoder import EncoderRecipe
 from rafswap.training.recipes.fsgan import GENERATORS
@@ -40,7 +42,7 @@ from rafswap.training.recipes.swap import SwapRecipe
 from rafswap.training.start import lite_network
 
 pytestmark = pytest.mark.slow
-RECIPES = ["detector", "reader", "encoder", "swap", "residual swap", "makeup", "segmenter", *GENERATORS]
+RECIPES = ["detector", "reader", "conditions", "encoder", "swap", "residual swap", "makeup", "segmenter", *GENERATORS]
 
 
 def tiny_perceptual():
@@ -94,6 +96,8 @@ def make_recipe(data, model, tiny_network, tiny_lite, tiny_makeup, priors):
             return DetectorRecipe(Corpus(data), DetectorNetwork(width=8))
         if name == "reader":
             return ReaderRecipe(Corpus(data), FaceReader(size=64, width=8, components=8, corrections=1), priors)
+        if name == "conditions":
+            return ConditionsRecipe(Corpus(data), ConditionEstimator(size=64, widths=(4, 8)), model.analyzer)
         if name == "segmenter":
             return SegmenterRecipe(Corpus(data), Segmenter(size=64, width=8), model.analyzer)
         if name in GENERATORS:
@@ -105,7 +109,7 @@ def make_recipe(data, model, tiny_network, tiny_lite, tiny_makeup, priors):
             "residual swap": (SwapRecipe, tiny_lite),
             "makeup": (MakeupRecipe, tiny_makeup),
         }[name]
-        guide = (priors, SwapConfig()) if kind is SwapRecipe else ()
+        guide = (model.helpers["conditions"], priors, SwapConfig()) if kind is SwapRecipe else ()
         return kind(
             Corpus(data), deepcopy(network), model.analyzer, Recogniser(data / "recogniser.safetensors"), *guide
         )
@@ -175,7 +179,13 @@ def test_a_run_from_an_earlier_bundled_model_resumes_with_the_same_command(data,
     network = SwapNetwork(*(kind(flow=flow) if name == "generator" else kind() for name, kind in PARTS.items()))
     train(
         SwapRecipe(
-            Corpus(data), network, model.analyzer, Recogniser(data / "recogniser.safetensors"), priors, SwapConfig()
+            Corpus(data),
+            network,
+            model.analyzer,
+            Recogniser(data / "recogniser.safetensors"),
+            model.helpers["conditions"],
+            priors,
+            SwapConfig(),
         ),
         tmp_path / "old",
         1,
@@ -204,13 +214,14 @@ def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, referen
 @pytest.mark.parametrize(
     ("part", "start", "kind"),
     [
+        ("conditions", "lite", RAFSwap),
         ("segmenter", "lite", RAFSwap),
         ("completer", "lite", RAFSwap),
         ("reenactor", "fsgan", FSGAN),
         ("blender", "fsgan", FSGAN),
     ],
 )
-def test_the_command_trains_one_of_fsgans_networks_into_a_model(data, tmp_path, monkeypatch, part, start, kind):
+def test_the_command_trains_a_helping_network_into_a_model(data, tmp_path, monkeypatch, part, start, kind):
     monkeypatch.setattr(Perceptual, "pretrained", tiny_perceptual)
     options = ["--model", start, "--steps", 1, "--batch-size", 2, "--learning-rate", 1e-3, "--device", "cpu"]
     assert main(list(map(str, ["train", part, data, "-o", tmp_path, *options]))) == 0

@@ -25,7 +25,7 @@ class GuideMaps(NamedTuple):
     base: Tensor  # 3: the target, bent to that face's shape
     alpha: Tensor  # 1: how much of `face` is the source's
     support: Tensor  # 1: the most that the mask may be
-    eyes: Tensor  # 1: their openings
+    kept: Tensor  # 1: where the target must stay, such as its eyes
     uv: Tensor  # 2: each pixel's place on a UV map of side 1
 
     def over(self, target: Tensor) -> Tensor:
@@ -97,7 +97,7 @@ class SwapNetwork(nn.Module):
             return SwapOutput(styles, image, mask, image, [])
 
         residuals = self.fusion.residuals(identity, target, regions.to(self.dtype), enlarge(guide.uv, image.shape[-1]))
-        maps = sparing(guide.eyes, with_residuals(0.25 * image, [residual.maps for residual in residuals]))
+        maps = sparing(guide.kept, with_residuals(0.25 * image, [residual.maps for residual in residuals]))
         raw = retouch(guide.face, guide.base, guide.support, maps)
         return SwapOutput(styles, raw, enlarge(mask, raw.shape[-1]) * guide.support, maps, residuals)
 

@@ -19,9 +19,9 @@ def with_residuals(maps: Tensor, residuals: list[Tensor]) -> Tensor:
     return maps
 
 
-def sparing(eyes: Tensor, maps: Tensor) -> Tensor:
-    """Only the flow reaches the eyes. Maps this coarse would please a recogniser by clouding the irises."""
-    spared = (1.6 * shrink(eyes, maps.shape[-1])).clamp_max(1)
+def sparing(kept: Tensor, maps: Tensor) -> Tensor:
+    """Only the flow reaches what is kept. Maps this coarse would please a recogniser by clouding the irises."""
+    spared = (1.6 * shrink(kept, maps.shape[-1])).clamp_max(1)
     return torch.cat([maps[:, :MAPS] * (1 - spared), maps[:, MAPS:]], 1)
 
 

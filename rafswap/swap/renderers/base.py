@@ -78,10 +78,11 @@ class Renderer(ABC, Generic[Encoded]):
         return to_pixels(raw.mean(0).expand_as(raw) if grey else raw)
 
 
-def network_inputs(network: SwapNetwork, face: Face, region_stride: int = 1) -> list[Tensor]:
+def network_inputs(network: SwapNetwork, face: Face, region_stride: int = 1) -> tuple[Tensor, Tensor]:
     """A face and its regions, as a batch of one on the network's device."""
     face, device = face.resized(network.size), next(network.parameters()).device
-    return [x[None].to(device) for x in face_inputs(face.pixels, face.parts, region_stride)]
+    pixels, regions = face_inputs(face.pixels, face.parts, region_stride)
+    return pixels[None].to(device), regions[None].to(device)
 
 
 def attention_of(identity: Identity) -> Array:

@@ -71,10 +71,8 @@ class FSGANRenderer(Renderer[Face]):
             "blended": raw,
         }
         detail_sources = [DetailSource(source, view.in_photo(warped.grid), known)]
-        warnings, no_attention = (
-            list(warp_warnings(source, target, self.warning_config)),
-            np.zeros((0, 0, 12, 12), np.float32),
-        )
+        warnings = list(warp_warnings(source, target, self.warning_config))
+        no_attention = np.zeros((0, 0, 12, 12), np.float32)
         return SwappedFace(raw, mask.astype(np.float32), detail_sources, source, warnings, no_attention, stages)
 
 

@@ -1,22 +1,25 @@
-"""`lite`'s way to swap: move the jaw, make the guide, and let the network correct it."""
+"""`lite`'s way to swap: make the guide in flat light, let the network correct it, and put the target's light back."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from rafswap.analysis.conditions import flattened, hardness
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.occlusion import hides_features, known_part, seen_through_lenses
 from rafswap.analysis.parts import FACE, Part
-from rafswap.analysis.warnings import warp_warnings
+from rafswap.analysis.warnings import sentence, span, warp_warnings
 from rafswap.geometry.mesh import BROWS, OVAL, eye_span, polygon_mask
 from rafswap.geometry.regions import SWAP_REGIONS, region_mask
 from rafswap.geometry.warp import centres, chained, warp
-from rafswap.imaging.arrays import Array, to_pixels
+from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import from_log
 from rafswap.imaging.filters import smoothstep
+from rafswap.networks.analysis.conditions import ConditionEstimator, Conditions
 from rafswap.networks.fsgan.generators import Completer
 from rafswap.networks.rafswap.fusion import Identity
 from rafswap.networks.rafswap.network import GuideMaps, SwapNetwork
@@ -35,7 +38,9 @@ FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
 
 class EncodedSource(NamedTuple):
     identity: Identity
+    flat: Face  # without its light and grade
     completed: Face | None  # by Gc, if the photo hides a feature
+    hardness: float  # of its light
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,12 +48,16 @@ class GuidedRenderer(Renderer[EncodedSource]):
     network: SwapNetwork
     completer: Completer
     priors: Priors
+    conditions: ConditionEstimator
 
     @torch.inference_mode()
     def encode(self, source: Face) -> EncodedSource:
+        source, conditions = flattened(self.conditions, source)
         hidden = hides_features(source, self.config.occlusion)
         completed = complete(self.completer, seen_through_lenses(source, self.config.occlusion)) if hidden else None
-        return EncodedSource(self.network.read(*network_inputs(self.network, source)), completed)
+        return EncodedSource(
+            self.network.read(*network_inputs(self.network, source)), source, completed, hardness(source, conditions)
+        )
 
     def render(
         self,
@@ -58,22 +67,25 @@ class GuidedRenderer(Renderer[EncodedSource]):
         strength: float,
         regions: Collection[str],
     ) -> SwappedFace:
-        size = len(target.face.pixels)
+        size, (flat, conditions) = len(target.face.pixels), flattened(self.conditions, target.face)
         guide, views, jaw, shape = prepare_swap(
-            [source.face for source in sources],
-            target.face,
+            [one.flat for one in encoded],
+            flat,
             self.priors,
             self.config,
             strength=strength,
             regions=regions,
             alpha=None if target.photo.alpha is None else target.transform.crop(target.photo.alpha, size),
             completed=[one.completed for one in encoded],
+            enlargements=[min(eye_span(flat.mesh), span(target)) / span(source) for source in sources],
         )
         source, identity = sources[views[0].photo], encoded[views[0].photo].identity
         shown = guide.shown[: len(views)]  # without what Gc made up
         self.check_overlap(sum(weight for _, weight in shown) * guide.support, source, target)
 
         raw, mask, flowed = self.generate(identity, jaw.face, guide, strength)
+        jaw = jaw._replace(face=replace(jaw.face, pixels=warp(target.face.pixels, jaw.grid)))
+        raw = self.pixels_for(jaw.face, relit(raw, conditions, jaw.grid), guide.support)
         mask = mask * np.float32(smoothstep(strength, 0, FADE_IN))
         if len(regions) < len(SWAP_REGIONS):
             mask = mask * region_mask(regions, size, jaw.face.mesh, shape)
@@ -87,6 +99,8 @@ class GuidedRenderer(Renderer[EncodedSource]):
                 for view, (grid, weight) in zip(views, shown, strict=True)
             ]
         warnings = list(warp_warnings(source, target, self.warning_config))
+        if encoded[views[0].photo].hardness > self.warning_config.hard_light:
+            warnings.append(sentence(source, "has hard shadows, which may leave traces. Use a photo in even light."))
         return SwappedFace(raw, whole.astype(np.float32), detail_sources, source, warnings, attention_of(identity), {})
 
     @torch.inference_mode()
@@ -102,7 +116,13 @@ class GuidedRenderer(Renderer[EncodedSource]):
         if strength < 1:
             raw = from_log(maps.base).lerp(raw, float(strength))
         grid = centres(size) + np.float32(strength * size) * flow.numpy()
-        return warp(self.pixels_for(target, raw, guide.support), grid), output.mask[0, 0].cpu().numpy(), grid
+        return warp(to_pixels(raw), grid), output.mask[0, 0].cpu().numpy(), grid
+
+
+def relit(flat: Array, conditions: Conditions, grid: Array) -> Tensor:
+    """A face under the target's conditions, whose light has moved with the jaw's sampling grid."""
+    light = planes(*chained(conditions.light[0].numpy(), grid))
+    return conditions._replace(light=light[None]).applied_to(to_tensor(flat)[None])[0]
 
 
 def complete(completer: Completer, face: Face) -> Face:

@@ -26,7 +26,7 @@ from rafswap.runtime import channels_last
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.losses.recogniser import LENGTH, Recogniser, recogniser_crop
-from rafswap.training.muon import Muon
+from rafswap.training.muon import Muon, muon_groups
 from rafswap.training.recipe import Batch, Recipe, export_half, stacked
 from rafswap.training.synthesis.augment import rephotograph, smooth_noise
 
@@ -77,9 +77,7 @@ class EncoderRecipe(Recipe):
             channels_last(network)
 
     def groups(self) -> list[dict[str, Any]]:
-        filters = [p for p in self.model.stages.parameters() if p.shape[2:] == (3, 3)]
-        rest = [p for p in (*self.model.parameters(), *self.auxiliary.parameters()) if not any(p is f for f in filters)]
-        return [{"params": rest}, {"params": filters, "orthogonal": True}]
+        return muon_groups(self.model.stages.parameters(), [*self.model.parameters(), *self.auxiliary.parameters()])
 
     def optimizer(self) -> torch.optim.Optimizer:
         return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.03)

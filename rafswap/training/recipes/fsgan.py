@@ -114,10 +114,8 @@ class ReenactorRecipe(GeneratorRecipe):
         """The source is the face on another's mesh. Warped back, it lacks what that view hid or squeezed."""
         face, other = self.draw(rng), self.faces.draw(rng, self.odds).mesh
         size, other = len(face.pixels), turned_mesh(rng, other) if rng.random() < 0.3 else other
-        warped, ground_truth = (
-            mesh_warp(mesh_warp(face, other, size, self.confidence).face, face.mesh, size, self.confidence),
-            face.resized(self.size),
-        )
+        warped = mesh_warp(mesh_warp(face, other, size, self.confidence).face, face.mesh, size, self.confidence)
+        ground_truth = face.resized(self.size)
         inputs = {
             name: F.interpolate(x[None], self.size, mode="bilinear", antialias=True)[0]
             for name, x in reenactor_inputs(warped).items()

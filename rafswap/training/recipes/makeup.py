@@ -99,10 +99,8 @@ class MakeupRecipe(Recipe):
         ground_truth, accents = with_powder(reference, target), np.zeros((self.size, self.size, 2), np.float32)
         if rng.random() < 0.6:
             cosmetics = random_cosmetics(rng, self.size)
-            ground_truth, reference = (
-                paint(ground_truth, replace(cosmetics, lipstick=None), reference),
-                paint(reference, cosmetics),
-            )
+            ground_truth = paint(ground_truth, replace(cosmetics, lipstick=None), reference)
+            reference = paint(reference, cosmetics)
             accents[:] = np.dstack([cosmetics.liner, 10 * abs(cosmetics.powder).max(-1) * zones(self.size).cheeks ** 4])
         if rng.random() < 0.15:  # old makeup comes off, as in PSGAN's cycle
             target = paint(target, replace(random_cosmetics(rng, self.size), brows=0))

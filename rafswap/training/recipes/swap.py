@@ -1,6 +1,7 @@
 """Train `lite` to correct the guide: all of its parts together, but for an encoder that is a recogniser."""
 
 from copy import deepcopy
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from numpy.random import Generator
 from torch import Tensor
 
 from rafswap.analysis.analyzer import FaceAnalyzer
+from rafswap.analysis.conditions import flattened
 from rafswap.analysis.face import Face
 from rafswap.geometry.crop import resample, translation
 from rafswap.geometry.mesh import MOUTH, polygon_mask
 from rafswap.hub.folders import INDEX, add_to_index
 from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import from_log
+from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.rafswap.network import GuideMaps, SwapNetwork, SwapOutput
 from rafswap.networks.rafswap.retouch import flow_from
 from rafswap.networks.rafswap.stylegan2 import Equalised
@@ -32,7 +35,8 @@ from rafswap.training.losses import image as losses
 from rafswap.training.losses.discriminator import FrozenLandmarker, ProjectedDiscriminator, pose_and_expression_errors
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
 from rafswap.training.recipe import Batch, Recipe, export_half, stacked
-from rafswap.training.synthesis.pairs import in_hard_light, reconstruction_pair, true_swap
+from rafswap.training.synthesis.lighting import in_other_conditions
+from rafswap.training.synthesis.pairs import reconstruction_pair, true_swap
 
 INPUTS = ("source", "target", "source_regions", "target_regions")
 GUIDE = [f"guide_{name}" for name in GuideMaps._fields]
@@ -80,6 +84,7 @@ class SwapRecipe(Recipe):
         model: SwapNetwork,
         analyzer: FaceAnalyzer,
         recogniser: Recogniser,
+        estimator: ConditionEstimator,
         priors: Priors,
         config: SwapConfig,
     ) -> None:
@@ -89,7 +94,8 @@ class SwapRecipe(Recipe):
         self.source_odds, self.target_odds = corpus.odds(turned=0), corpus.odds(turned=10)
         for network in (model, recogniser, self.landmarker, self.auxiliary):
             channels_last(network)
-        self.faces = ParsedFaces(corpus, analyzer, model.size)
+        self.faces, self.flatten = ParsedFaces(corpus, analyzer, model.size), partial(flattened, estimator)
+        self.flat_face = lru_cache(20_000)(lambda index: self.flatten(self.faces.face(index))[0])
         self.identity = lru_cache(20_000)(partial(self.recognise, deepcopy(recogniser)))  # a copy that stays on the CPU
 
     def groups(self) -> list[dict[str, Any]]:
@@ -110,9 +116,11 @@ class SwapRecipe(Recipe):
         return F.normalize(recogniser(pixels, crops).sum(0), dim=0)
 
     def draw(self, rng: Generator, odds: Array) -> tuple[Face, Tensor]:
-        """A face and its identity."""
-        face = self.faces.face(index := self.faces.choose_evenly(rng, odds))
-        face = in_hard_light(rng, face) if rng.random() < 0.3 else face
+        """A face in flat light, as far as the estimator gets it there, and its identity."""
+        face = self.flat_face(index := self.faces.choose_evenly(rng, odds))
+        if rng.random() < 0.2:
+            face = self.faces.face(index)
+            face, _ = self.flatten(replace(face, pixels=in_other_conditions(rng, face, [face.pixels])[0]))
         return face.mirrored() if rng.random() < 0.5 else face, self.identity(index)
 
     def example(self, rng: Generator, reconstruction: bool) -> Batch:

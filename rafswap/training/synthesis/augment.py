@@ -67,11 +67,9 @@ def shade_lids(rng: Generator, portrait: Face) -> Face:
 
 def crowd(rng: Generator, portrait: Face, other: Face) -> Face:
     """Another head beside that of a square portrait, in front of it or behind it. Both need their labels."""
-    transform, size, angle = (
-        face_transform(other.mesh),
-        len(portrait.pixels),
-        rng.normal(0, 0.4) + np.pi * rng.integers(2),
-    )
+    transform = face_transform(other.mesh)
+    size = len(portrait.pixels)
+    angle = rng.normal(0, 0.4) + np.pi * rng.integers(2)
     aside = rng.uniform(0.5, 0.8) * transform.side * np.array([np.cos(angle), np.sin(angle)])
     transform = shake(rng, CropTransform(transform.centre + aside, transform.axis), 0.05)
     shown = ~np.isin(transform.crop(other.parts, size, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT), [Part.OTHER, Part.HAIR])

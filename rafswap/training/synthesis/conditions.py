@@ -47,7 +47,7 @@ def faded(rng: Generator, image: Array) -> Array:
 
 def badly_exposed(rng: Generator, image: Array) -> Array:
     if rng.random() < 0.5:
-        return image.mean() + (image - image.mean()) * rng.uniform(1.3, 2.2) + rng.uniform(0, 0.15)
+        return (image - rng.uniform(0.3, 0.55)) * rng.uniform(1.3, 2.2) + 0.5
     return image * rng.uniform(0.18, 0.5) + rng.uniform(0, 0.02) * rng.standard_normal(image.shape, np.float32)
 
 

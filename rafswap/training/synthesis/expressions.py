@@ -30,7 +30,7 @@ def rarity(mesh: Array) -> float:
 def with_lids_lowered(mesh: Array, amounts: tuple[float, float]) -> Array:
     """At 1, an eye's lids meet, a little above where the lower one was."""
     mesh = mesh.copy()
-    for eye, crease, amount in zip((LEFT_EYE, RIGHT_EYE), (CREASE, twins()[CREASE]), amounts, strict=True):
+    for eye, crease, amount in zip((LEFT_EYE, RIGHT_EYE), (CREASE, twins()[CREASE].tolist()), amounts, strict=True):
         upper, lower = eye[1:8], eye[:8:-1]
         step = amount * (mesh[lower] - mesh[upper])
         mesh[upper] += 0.85 * step

@@ -35,10 +35,8 @@ def eyes_change(reference: UVMap, target: UVMap) -> Array:
     ]
     fine = smoothstep(zone.from_eye, 0.07, 0.025)[..., None]
     change = np.zeros_like(target.colour)
-    theirs, ours = (
-        local_relative_colours(reference, around[0], 0.009, 0.03),
-        local_relative_colours(target, around[1], 0.009, 0.03),
-    )
+    theirs = local_relative_colours(reference, around[0], 0.009, 0.03)
+    ours = local_relative_colours(target, around[1], 0.009, 0.03)
     for share, (wants, sure), (has, known) in zip((fine, 1 - fine), theirs, ours, strict=True):
         change += share * sure * known * towards(has, wants, reference.complexion, skin)
 

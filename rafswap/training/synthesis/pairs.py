@@ -6,13 +6,13 @@ import numpy as np
 from numpy.random import Generator
 
 from rafswap.analysis.face import Face
-from rafswap.analysis.parts import FACE, Part
+from rafswap.analysis.parts import Part
 from rafswap.analysis.views import nearest_views
 from rafswap.geometry.expression import retargeted_shape, within_outline
 from rafswap.geometry.mesh import eye_span, with_surround
 from rafswap.geometry.warp import facing, render
 from rafswap.imaging.arrays import Array
-from rafswap.imaging.colour import LOG, LOG_OFFSET, to_levels, to_log
+from rafswap.imaging.colour import LOG, LOG_OFFSET, to_levels
 from rafswap.imaging.filters import blur, smoothstep
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.guide import Guide, compose, prepare_swap
@@ -54,17 +54,6 @@ def relight(rng: Generator, colour: Array, normals: Array, skin: Array, amount: 
     lit = np.exp(colour + (amount * rng.uniform(0, 1) * shading)[..., None])
     shine = amount * rng.uniform(0, 0.25) * mirror * skin
     return np.log(lit + shine[..., None] * (1 + LOG_OFFSET - lit).clip(0)).astype(np.float32)
-
-
-def in_hard_light(rng: Generator, face: Face) -> Face:
-    """Deeper shadows and brighter highlights than most training portraits have, and perhaps another lamp."""
-    colour, span = to_log(face.pixels), eye_span(face.mesh)
-    colour += rng.uniform(0.15, 0.6) * (blur(colour, 0.01 * span) - blur(colour, 0.3 * span))
-    if rng.random() < 0.5:
-        shown, skin = (blur(face.mask(*parts), 0.03 * span) for parts in (FACE, [Part.SKIN, Part.NOSE]))
-        lit = relight(rng, colour.clip(LOG[0], LOG[-1]), normals_of(face), skin, 1)
-        colour += shown[..., None] * (lit - colour)
-    return replace(face, pixels=to_levels(colour))
 
 
 def spoil(rng: Generator, colour: Array, other: WarpedFace, skin: Array, span: float) -> Array:

@@ -148,10 +148,8 @@ class Fusion(fusion.Fusion):
             wide[0], regions, identity.tokens[:, : regions.shape[1]]
         )
         maps = [target[0], attention.unflatten(2, target[0].shape[2:]), torch.ones_like(target[0][:, :1])]
-        few, fused = (
-            torch.cat(maps, 1).contiguous(memory_format=torch.channels_last),
-            self.fuse(identity, wide, regions),
-        )
+        few = torch.cat(maps, 1).contiguous(memory_format=torch.channels_last)
+        fused = self.fuse(identity, wide, regions)
 
         def style(index: int, head: StyleHead) -> Tensor:
             if index not in identity.filters:

@@ -1,0 +1,108 @@
+"""The person comes from the source, and the photograph from the target."""
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from rafswap.analysis.facial_hair import facial_hair, hair_zones
+from rafswap.geometry.expression import expression_of
+from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, polygon_mask, with_surround
+from rafswap.geometry.warp import centres, render
+from rafswap.networks.analysis.conditions import Conditions
+from rafswap.swap.config import EyeConfig
+from rafswap.swap.eyes import iris_distance, iris_of
+from rafswap.training.synthesis.augment import reshape
+from rafswap.training.synthesis.expressions import with_lids_lowered
+
+
+def under_slats(pixels):
+    rows, columns = np.indices(pixels.shape[:2])
+    return (pixels * cv2.GaussianBlur(np.where((rows + columns // 3) % 60 < 28, 0.5, 1), (0, 0), 3)[..., None]).astype(
+        np.uint8
+    )
+
+
+def as_old_print(pixels):
+    return (90 + 0.5 * (0.4 * pixels + 0.6 * pixels.mean(-1, keepdims=True))).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def inner_face(model, target, whole):
+    return cv2.erode(polygon_mask(whole(model, target).mesh, 512, OVAL), np.ones((31, 31))) > 0
+
+
+def test_removing_conditions_undoes_applying_them():
+    torch.manual_seed(0)
+    flat, gains = torch.rand(2, 3, 8, 8) * 2 - 1, 0.5 + torch.rand(2, 2, 1, 1, 1)
+    conditions = Conditions(0.2 * torch.randn(2, 3, 8, 8), 0.1 * torch.rand(2, 3, 1, 1), *gains)
+    assert (conditions.applied_to(flat) - flat).abs().mean() > 0.1
+    torch.testing.assert_close(conditions.removed_from(conditions.applied_to(flat)), flat, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("changed", [under_slats, as_old_print])
+def test_grading_the_target_grades_the_result(model, source, target, result, inner_face, changed, change):
+    pixels, expected = changed(np.asarray(Image.open(target))), changed(np.asarray(result.image))
+    assert (
+        change(model(source, pixels).image, expected)[inner_face].mean()
+        < 0.85 * change(pixels, expected)[inner_face].mean()
+    )
+
+
+@pytest.mark.parametrize("changed", [under_slats, as_old_print])
+def test_relighting_the_source_changes_little(model, source, target, result, inner_face, changed, change):
+    pixels = np.asarray(Image.open(source))
+    error = change(model(changed(pixels), target).image, result.image)[inner_face].mean()
+    assert error < 0.4 * change(changed(pixels), pixels).mean()
+
+
+def test_a_faded_print_gets_nothing_much_darker_than_itself(model, source, target):
+    faded = as_old_print(np.asarray(Image.open(target)))
+    assert np.quantile(model(source, faded).image, 0.001) > faded.min() - 8
+
+
+def with_eyes_shut(face):
+    return reshape(face, with_lids_lowered(face.mesh, (1, 1)))
+
+
+def test_the_targets_blink_stays_and_the_sources_does_not(model, source, target, face_of, whole):
+    def opening(picture):
+        return max(expression_of(face_of(model, picture).mesh)[3:5])
+
+    shut_source, shut_target = (with_eyes_shut(whole(model, path)).pixels for path in (source, target))
+    assert opening(model(source, shut_target).image) < 0.5 * opening(target)
+    assert opening(model(shut_source, target).image) > 0.8 * opening(target)
+
+
+def test_the_irises_take_the_sources_colour(model, source, target, result, face_of, whole):
+    face = whole(model, source)
+    iris = (iris_distance(face.mesh, centres(512)) < 1) * polygon_mask(face.mesh, 512, LEFT_EYE, RIGHT_EYE) > 0
+    green = np.where(iris[..., None], face.pixels.mean(-1, keepdims=True) * (0.5, 1.3, 0.6), face.pixels)
+    swapped = (green.clip(0, 255).astype(np.uint8), source)
+    greenness = [np.diff(iris_of(face_of(model, model(one, target).image), EyeConfig()).colour)[0] for one in swapped]
+    assert greenness[0] > max(greenness[1] + 0.2, 0.1)
+
+
+def bearded(face):
+    """A dense, dark beard on a square portrait, and its mask."""
+    beard = render(hair_zones()[1][:, None], with_surround(face.mesh), 512)[0] > 0.9
+    beard &= polygon_mask(face.mesh, 512, OVAL) > polygon_mask(face.mesh, 512, LIPS)
+    hairs = cv2.blur(np.random.default_rng(0).uniform(-70, 150, (512, 512)), (2, 7)).clip(5)[..., None]
+    return np.where(beard[..., None], hairs * (1, 0.9, 0.85), face.pixels).astype(np.uint8), beard
+
+
+def test_a_dense_beard_stays_on_the_target_and_does_not_come_with_the_source(
+    model, source, target, result, face_of, whole
+):
+    face = whole(model, target)
+    pixels, beard = bearded(face)
+    assert max(facial_hair(face_of(model, pixels))) > 0.8 > 0.4 > max(facial_hair(face_of(model, target)))
+    assert np.median(np.asarray(model(source, pixels).image)[beard]) < 60
+    shaven = model(bearded(whole(model, source))[0], target).image
+    assert np.asarray(shaven)[beard].mean() > 0.9 * np.asarray(result.image)[beard].mean()
+
+
+def test_a_source_in_hard_light_is_warned_of(model, source, target):
+    (warning,) = model(under_slats(np.asarray(Image.open(source))), target).warnings
+    assert warning.startswith("The source has hard shadows")
