@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from rafswap.analysis.config import AnalysisConfig
 from rafswap.analysis.face import Face
@@ -29,6 +30,10 @@ class FaceAnalysis:
     @cached_property
     def head(self) -> CropTransform:
         return head_transform(five_points(self.mesh))
+
+    @cached_property
+    def face_probability(self) -> Array:
+        return softmax(self.scores, -1)[..., FACE].sum(-1)
 
     @property
     def box(self) -> list[float]:

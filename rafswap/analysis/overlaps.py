@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.special import softmax
 
 from rafswap.analysis.config import AnalysisConfig
 from rafswap.analysis.face import Face
 from rafswap.analysis.landmarks import FaceAnalysis
-from rafswap.analysis.parts import FACE, NEIGHBOUR
+from rafswap.analysis.parts import NEIGHBOUR
 from rafswap.geometry.crop import CropTransform, resample
 from rafswap.imaging.arrays import Array
 
@@ -56,7 +55,7 @@ def touch(first: CropTransform, second: CropTransform) -> bool:
 
 def claim(analysis: FaceAnalysis, transform: CropTransform, size: int) -> Array:
     """How strongly a face claims each pixel of a crop: as far as its parse is sure, and more towards its middle."""
-    sure = softmax(analysis.scores, -1)[..., FACE].sum(-1)
+    sure = analysis.face_probability
     middle = analysis.transform.to_crop(analysis.mesh, len(sure)).mean(0)[1::-1, None, None]
     inside = 1 - np.linalg.norm(np.indices(sure.shape) - middle, axis=0) / len(sure)
     across = analysis.transform.onto(len(sure), transform, size)

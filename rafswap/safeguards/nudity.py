@@ -1,4 +1,4 @@
-"""Refuse pictures that show nudity. Nothing here is part of a model's config, so no model can loosen it."""
+"""Refuse pictures that show nudity. These thresholds are no part of a model's config."""
 
 from ast import literal_eval
 from functools import cache
