@@ -105,7 +105,7 @@ def read_photo(given: PhotoInput, role: str) -> Photo:
 def from_array(array: Array, name: str) -> Photo:
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
         raise unreadable(name, f"it is a {array.dtype} array of shape {array.shape}, not uint8 RGB, height × width × 3")
-    check_size(*array.shape[1::-1], name)
+    check_size(array.shape[1], array.shape[0], name)
     return Photo(array.copy(), name)
 
 

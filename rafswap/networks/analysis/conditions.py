@@ -78,7 +78,7 @@ class ConditionEstimator(ModelMixin, ConfigMixin):
         *skips, x = features = [x := down(x) for down in self.down]
         overall = self.overall(torch.cat([one.mean((2, 3)) for one in features], 1))[..., None, None]
         x = x + overall[:, 8:]
-        for narrow, mix in self.up:  # type: ignore[misc]
+        for narrow, mix in (level.children() for level in self.up):
             x = mix(double(narrow(x)) + skips.pop())
         exposure, black, contrast, saturation = overall[:, :8].float().split([3, 3, 1, 1], 1)
         light = 0.3 * F.pixel_shuffle(self.to_light(x), 2).float() + 0.3 * exposure

@@ -151,7 +151,8 @@ class Fusion(fusion.Fusion):
         few = torch.cat(maps, 1).contiguous(memory_format=torch.channels_last)
         fused = self.fuse(identity, wide, regions)
 
-        def style(index: int, head: StyleHead) -> Tensor:
+        def style(index: int, head: nn.Module) -> Tensor:
+            assert isinstance(head, StyleHead)
             if index not in identity.filters:
                 return head(fused[self.config["style_scales"][index]])
             x = convolve(few, identity.filters[index], head.convs[0].get_parameter("bias"), stride=2)
