@@ -24,7 +24,7 @@ class ConfidenceConfig:
     hidden_brow: tuple[float, float] = (0.2, 0.3)  # the occluded share
     moustache: tuple[float, float] = (0.68, 0.72)  # `facial_hair`'s scores on a target
     beard: tuple[float, float] = (0.58, 0.62)
-    source_beard_excess: float = 0.12  # a source's must be so much denser: a short one can be carried over whole
+    source_beard_excess: float = 0.12  # a source's must be so much denser, since leaving it behind costs likeness
     shadow_depth: tuple[float, float] = (0.1, 0.3)  # log brightness, beside hair or a hand
 
 
