@@ -8,11 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from PIL import Image
-
 from rafswap.cli.options import path
-from rafswap.errors import OptionError, UnreadablePhotoError
-from rafswap.imaging.photos import open_picture
+from rafswap.errors import OptionError
+from rafswap.imaging.photos import OPENING_ERRORS, open_picture
 from rafswap.safeguards.marking import FORMATS
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp"}
@@ -36,7 +34,7 @@ def is_picture(file: Path) -> bool:
         return False
     if file.suffix.lower() in SUFFIXES:
         return True
-    with suppress(OSError, ValueError, Image.DecompressionBombError, UnreadablePhotoError), open_picture(file, ""):
+    with suppress(*OPENING_ERRORS), open_picture(file, ""):
         return True
     return False
 

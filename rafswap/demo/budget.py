@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from PIL import Image
-
-from rafswap.errors import OptionError, UnreadablePhotoError
-from rafswap.imaging.photos import MOST_PIXELS, open_picture
+from rafswap.errors import OptionError
+from rafswap.imaging.photos import MOST_PIXELS, OPENING_ERRORS, open_picture
 
 MOST_REQUEST_PIXELS = 650_000_000  # thirteen photos of 50 megapixels
 SHARED_PIXELS = 100_000_000  # requests run side by side up to this sum, and a larger one runs alone
@@ -16,10 +14,7 @@ SHARED_PIXELS = 100_000_000  # requests run side by side up to this sum, and a l
 
 def pixels_in(photo: Path) -> int:
     """From the header. A file that cannot be read counts for nothing: the request will say what is wrong with it."""
-    with (
-        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError, UnreadablePhotoError),
-        open_picture(photo, "") as image,
-    ):
+    with suppress(*OPENING_ERRORS), open_picture(photo, "") as image:
         return min(image.width * image.height, MOST_PIXELS)
     return 0
 

@@ -28,6 +28,7 @@ TOO_MANY_PIXELS = f"it has more than {MOST_PIXELS // 10**6} megapixels, so use a
 
 SHORTEST_SIDE = 24  # pixels: no face is found in less
 DELEGATING = ("EPS", "IPTC")  # Pillow decodes EPS by running Ghostscript, and an IPTC file may hold EPS
+OPENING_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError, UnreadablePhotoError)
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from rafswap.errors import SaveError, UnreadablePhotoError, naming_memory_errors
-from rafswap.imaging.photos import open_picture
+from rafswap.errors import SaveError, naming_memory_errors
+from rafswap.imaging.photos import OPENING_ERRORS, open_picture
 from rafswap.safeguards.credentials import SOURCE_TYPE, signed
 
 XMP = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
@@ -47,10 +47,7 @@ def job_of(path: Path) -> str | None:
 
     Other programs write the same source type, and an editor rewrites the packet, so the whole packet must be ours.
     """
-    with (
-        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError, UnreadablePhotoError),
-        open_picture(path, "", math.inf) as image,
-    ):
+    with suppress(*OPENING_ERRORS), open_picture(path, "", math.inf) as image:
         xmp = image.info.get("xmp") or b""
         job = found[1].decode() if (found := re.search(rb'"rafswap:([0-9a-f-]+)"', xmp)) else ""
         return job if xmp == packet(job).encode() else None

@@ -25,7 +25,7 @@ MASKS = 128  # pixels across, which are enough for a source's soft masks
 
 @dataclass(frozen=True)
 class WarpedFace:
-    colour: Array  # log(colour + FLOOR), in which light is a sum
+    colour: Array  # log(colour + LOG_OFFSET), in which light is a sum
     confidence: Array  # 1 where it shows the face well
     skin: Array
     grid: Array  # 2, H, W: where each pixel is from, in a crop of side 1

@@ -58,8 +58,8 @@ def winograd_transforms() -> list[Tensor]:
     return [torch.from_numpy(np.kron(m, m)).float() for m in (np.linalg.inv(powers[0]).T, powers[1], powers[2].T)]
 
 
-def each(transform_points: Tensor, matrices: Tensor) -> Tensor:
-    return torch.bmm(transform_points.expand(len(matrices), -1, -1), matrices)
+def each(transform: Tensor, matrices: Tensor) -> Tensor:
+    return torch.bmm(transform.expand(len(matrices), -1, -1), matrices)
 
 
 def winograd(x: Tensor, weight: Tensor) -> Tensor:
