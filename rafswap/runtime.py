@@ -2,8 +2,10 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from typing import TypeVar
 
 import onnxruntime
 import torch
@@ -11,6 +13,8 @@ from torch import Tensor, nn
 
 from rafswap.errors import ModelError, OutOfMemoryError, naming_memory_errors
 
+First = TypeVar("First")
+Second = TypeVar("Second")
 MPS_LOCK = threading.RLock()  # two threads on MPS at once can abort the process (pytorch/pytorch#197805)
 
 
@@ -52,6 +56,26 @@ def running_on(device: torch.device) -> Iterator[None]:
     """Surrounds all work that may use a device."""
     with MPS_LOCK if device.type == "mps" else nullcontext(), naming_memory_errors():
         yield
+
+
+def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Do two jobs at once, each on half of PyTorch's threads. A small network gains little from more threads."""
+    threads, ready = torch.get_num_threads(), threading.Semaphore(0)
+    if threads < 2:
+        return first(), second()
+
+    def on_half(job: Callable[[], First]) -> First:
+        torch.get_num_threads()  # a thread's first use of PyTorch would undo the next line
+        torch.set_num_threads(threads // 2)
+        ready.release()
+        return job()
+
+    with ThreadPoolExecutor(2) as pool:
+        jobs = pool.submit(on_half, first), pool.submit(on_half, second)
+        for _ in jobs:
+            ready.acquire()
+        torch.set_num_threads(threads)  # the setting is also the default for threads that start later
+        return jobs[0].result(), jobs[1].result()
 
 
 def keep_freed_memory() -> None:

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from rafswap import FSGAN, MakeupTransfer, ModelError, OutOfMemoryError, RAFSwap, TrainingError, runtime
 from rafswap.geometry.mesh import BROWS
 from rafswap.networks.resampling import sample
-from rafswap.runtime import choose_device
+from rafswap.runtime import choose_device, side_by_side
 from rafswap.training.loop import make_accelerator
 
 FAKE = torch.device("xla")
@@ -156,3 +156,28 @@ def test_running_out_of_memory_is_named(editor, target, monkeypatch, allocate):
     monkeypatch.setattr(model.analyzer, "find", lambda *_: allocate())
     with pytest.raises(OutOfMemoryError, match="not enough memory"):
         model(first, target)
+
+
+@pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_jobs_side_by_side_share_the_threads_and_leave_the_setting_as_it_was(four_threads):
+    both = threading.Barrier(2, timeout=20)
+
+    def job(name):
+        both.wait()
+        return name, torch.get_num_threads()
+
+    assert side_by_side(partial(job, "first"), partial(job, "second")) == (("first", 2), ("second", 2))
+    with ThreadPoolExecutor() as later:
+        assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 4
+
+
+def test_of_two_failing_jobs_the_first_is_reported(four_threads):
+    with pytest.raises(ValueError, match="first"):
+        side_by_side(partial(int, "first"), partial(int, "second"))

@@ -47,12 +47,14 @@ class FaceAnalyzer:
 
     def find(self, photo: Photo, everyone: bool) -> list[FaceAnalysis]:
         """Faces from left to right. Without `everyone`, it stops once the largest and its neighbours are known."""
-        found = self.search(photo, search_sizes(max(photo.pixels.shape[:2])), [], everyone)
+        found = self.search(photo, search_sizes(max(photo.pixels.shape[:2])), self.config.detection_score, [], everyone)
         return sorted(found, key=lambda analysis: (sum(analysis.box[::2]), analysis.box[1]))
 
     def with_others(self, photo: Photo, known: list[FaceAnalysis]) -> list[FaceAnalysis]:
         """The known faces, and all others that one quick survey of the photo shows."""
-        return self.search(photo, survey_sizes(max(photo.pixels.shape[:2])), known, everyone=True)
+        return self.search(
+            photo, survey_sizes(max(photo.pixels.shape[:2])), self.config.bystander_score, known, everyone=True
+        )
 
     def track(self, pixels: Array, mesh: Array) -> FaceAnalysis | None:
         """A face from its landmarks in the previous frame, without the detector. None if it is no longer there."""
@@ -60,11 +62,11 @@ class FaceAnalyzer:
         return analysis if analysis.agreement >= self.config.plausible_agreement else None
 
     def search(
-        self, photo: Photo, sizes: Iterable[int], known: list[FaceAnalysis], everyone: bool
+        self, photo: Photo, sizes: Iterable[int], least_score: float, known: list[FaceAnalysis], everyone: bool
     ) -> list[FaceAnalysis]:
         found, tried, config = list(known), list[CropTransform](), self.config
         for size in sizes:
-            for head in self.detector.detect(photo.pixels, size, config.detection_score):
+            for head in self.detector.detect(photo.pixels, size, least_score):
                 if any(same_face(head, one, config) for one in tried) or any(
                     explains(one, head, config) for one in found
                 ):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class AnalysisConfig:
     detection_score: float = 0.5
+    bystander_score: float = 0.6  # in the survey for other people, where each false alarm takes long to rule out
     crop_size: tuple[int, int] = (256, 640)  # pixels, between which a face's crop has the photo's resolution
 
     # Agreement, from 0 to 1, is how far the parser sees eyes or brows, and lips, where the landmarks have them.

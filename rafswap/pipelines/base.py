@@ -1,23 +1,28 @@
 """What all pipelines share: the screened way from a photo to its faces, and prepared sources."""
 
+import os
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.landmarks import FaceAnalysis
 from rafswap.errors import NoFaceError, OptionError
 from rafswap.imaging.photos import Photo, PhotoInput, read_photo
-from rafswap.pipelines.choices import Choice, DetectedFace, pick
+from rafswap.pipelines.choices import Choice, DetectedFace, pick, role
 from rafswap.pipelines.pretrained import Network, PretrainedModel
-from rafswap.runtime import running_on
+from rafswap.runtime import running_on, side_by_side
 from rafswap.safeguards import nudity
 
 Encoded = TypeVar("Encoded")
+Gathered = TypeVar("Gathered")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +72,19 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         if given.network is not self.network:
             raise OptionError(f"The {role} was prepared by another model. Prepare it with this one.")
         return given if given.encoded_on == (self.device, self.dtype) else self.source_of(given.portraits)
+
+    def with_target(
+        self, given: Mapping[int | None, Any], gather: Callable[[Any, str], Gathered], target: Photo, faces: Choice
+    ) -> tuple[dict[int | None, Gathered], dict[int, Portrait]]:
+        """Each face's source, and the target's `portraits`. A CPU analyses a lone source picture beside the target."""
+        portraits = None
+        if self.device.type == "cpu" and isinstance(given.get(None), str | os.PathLike | Image.Image | np.ndarray):
+            source, portraits = side_by_side(
+                partial(self.analyse, given[None], self.SOURCE_ROLE), partial(self.portraits, target, faces)
+            )
+            given = {None: self.source_of([source])}
+        sources = {number: gather(one, role(self.SOURCE_ROLE, number)) for number, one in given.items()}
+        return sources, portraits or self.portraits(target, faces)
 
     def source_of(self, portraits: list[Portrait]) -> Source[Encoded]:
         return Source(portraits, [self.encode(one.face) for one in portraits], self.network, (self.device, self.dtype))

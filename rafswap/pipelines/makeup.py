@@ -25,7 +25,7 @@ from rafswap.makeup.relative_colour import LUMA, exposure, is_colourless, readab
 from rafswap.makeup.shades import lip_colour
 from rafswap.networks.makeup.network import MakeupNetwork
 from rafswap.pipelines.base import Pipeline, Source
-from rafswap.pipelines.choices import Faces, Regions, by_face, check_strength, role
+from rafswap.pipelines.choices import Faces, Regions, by_face, check_strength
 from rafswap.pipelines.fitting import REGIONS, FittedFace, Fitting, MakeupResult, Strengths
 from rafswap.runtime import channels_last, check_numbers, running_on
 
@@ -69,11 +69,8 @@ class MakeupTransfer(Pipeline[MakeupNetwork, UVMap]):
         strengths, (given, choice) = Strengths(lips, eyes, skin).limited(regions), by_face(reference, faces)
         with running_on(self.device):
             photo = read_photo(target, "target")
-            looks = {number: self.looks(one, role("reference", number)) for number, one in given.items()}
-            fitted = [
-                self.fit_face(looks.get(number) or looks[None], one)
-                for number, one in self.portraits(photo, choice).items()
-            ]
+            looks, portraits = self.with_target(given, self.looks, photo, choice)
+            fitted = [self.fit_face(looks.get(number) or looks[None], one) for number, one in portraits.items()]
             return Fitting(photo, fitted, strength).at(strengths)
 
     def fit_face(self, looks: list[tuple[Source[UVMap], list[str]]], target: Portrait) -> FittedFace:

@@ -13,7 +13,7 @@ from rafswap.errors import NoFaceError
 from rafswap.geometry.regions import SWAP_REGIONS
 from rafswap.imaging.photos import Photo, PhotoInput, read_photo
 from rafswap.pipelines.base import Pipeline, Source
-from rafswap.pipelines.choices import Faces, Regions, by_face, check_regions, check_strength, role
+from rafswap.pipelines.choices import Faces, Regions, by_face, check_regions, check_strength
 from rafswap.pipelines.pretrained import Network
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.same_person import check_same_person
@@ -47,8 +47,7 @@ class Swapper(Pipeline[Network, Any]):
         regions, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
         with running_on(self.device):
             photo = read_photo(target, "target")
-            sources = {number: self.gather(one, role("source", number)) for number, one in given.items()}
-            portraits = self.portraits(photo, choice)
+            sources, portraits = self.with_target(given, self.gather, photo, choice)
 
             pixels, levels, warnings, shown = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8), [], None
             for number, portrait in sorted(portraits.items(), key=lambda item: item[1].transform.side):
