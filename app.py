@@ -3,7 +3,7 @@
 try:
     import spaces  # before torch, which it patches. A Space provides it
 
-    on_gpu = spaces.GPU(duration=30)
+    on_gpu = spaces.GPU
 except ModuleNotFoundError:
     on_gpu = None
 

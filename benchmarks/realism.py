@@ -30,7 +30,7 @@ def features(dino: Dinov2Model, pixels: Array, transform: CropTransform) -> Arra
 
 def swapped(model: RAFSwap, source: Source, target: Portrait) -> Array:
     """A call's picture, for photos that are already screened and analysed."""
-    face, pixels = model.swap_face(source, target), target.photo.pixels.copy()
+    face, pixels = model.swap_face(source, model.renderer.prepare(target)), target.photo.pixels.copy()
     paste(pixels, np.zeros(pixels.shape[:2], np.uint8), target.transform, face.raw, face.mask)
     return pixels
 
@@ -55,7 +55,7 @@ def main() -> None:
     for index in tqdm(np.flatnonzero(corpus.parsed), unit="face", disable=None):
         with suppress(RAFSwapError):
             people.append(lite.analyse(corpus.paths[index]))
-    dino = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
+    dino = Dinov2Model.from_pretrained("facebook/dinov2-small", use_kernels=False).eval()
     real = np.array([features(dino, person.photo.pixels, person.transform) for person in people])
     pairs = np.random.default_rng(0).permutation(list(permutations(range(len(people)), 2)))[: args.swaps]
 

@@ -27,6 +27,7 @@ GROUPS = {
     "d": (178, 17, 230),
     "e": (141, 83, 198),
     "f": (175, 46, 222),
+    "turned": (505, 527, 346),
 }
 
 
@@ -61,6 +62,16 @@ def morph(faces: list[Face], priors: Priors) -> Array:
     return image.clip(0, 255).astype(np.uint8)
 
 
+def side_by_side(portraits: list[Array]) -> Array:
+    return np.hstack([portrait[:, 46:466] for portrait in portraits])
+
+
+def behind_blinds(portrait: Array) -> Array:
+    rows, columns = np.indices(portrait.shape[:2])
+    light = smoothstep(np.sin((rows + 0.3 * columns) / 13), -0.5, 0.2)[..., None]
+    return (portrait * ((0.45, 0.46, 0.52) + light * (0.65, 0.58, 0.42))).clip(0, 255).astype(np.uint8)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("portraits", type=Path, help="a folder of generated portraits in FFHQ's framing")
@@ -69,10 +80,13 @@ def main() -> None:
     args = parser.parse_args()
     model, paths = RAFSwap.from_pretrained(args.model), sorted(args.portraits.iterdir())
     args.output.mkdir(parents=True, exist_ok=True)
-    for name, group in GROUPS.items():
-        Image.fromarray(morph([portrait(model, paths[place]) for place in group], model.helpers["priors"])).save(
-            args.output / f"{name}.jpg", quality=93
-        )
+    made = {
+        name: morph([portrait(model, paths[place]) for place in group], model.helpers["priors"])
+        for name, group in GROUPS.items()
+    }
+    made |= {"group": side_by_side([made[name] for name in "dfb"]), "blinds": behind_blinds(made["e"])}
+    for name, pixels in made.items():
+        Image.fromarray(pixels).save(args.output / f"{name}.jpg", quality=93)
 
 
 if __name__ == "__main__":

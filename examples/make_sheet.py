@@ -6,6 +6,7 @@ from PIL import Image
 
 from rafswap import MakeupTransfer, RAFSwap
 from rafswap.demo import makeup, swap
+from rafswap.demo.files import example
 from rafswap.safeguards.marking import labelled, save_marked
 
 SIDE = 384
@@ -16,7 +17,8 @@ parser.add_argument("--makeup", action="store_true", help="the Makeup tab's, not
 args = parser.parse_args()
 
 model = MakeupTransfer.from_pretrained() if args.makeup else RAFSwap.from_pretrained()
-pairs = makeup.MAKEUP_EXAMPLES if args.makeup else swap.SWAP_EXAMPLES
+portraits = (makeup.MAKEUP_EXAMPLES if args.makeup else swap.SWAP_EXAMPLES)[:4]  # the last is a group
+pairs = [[example(name) for name in one.photos] for one in portraits]
 sheet = Image.new("RGB", (SIDE * len(pairs), SIDE * 3))
 for column, (source, target) in enumerate(pairs):
     result = model(source, target)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import onnxruntime
 import torch
@@ -64,7 +64,7 @@ def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tu
     if threads < 2:
         return first(), second()
 
-    def on_half(job: Callable[[], First]) -> First:
+    def on_half(job: Callable[[], Any]) -> Any:
         torch.get_num_threads()  # a thread's first use of PyTorch would undo the next line
         torch.set_num_threads(threads // 2)
         ready.release()

@@ -21,8 +21,7 @@ from rafswap.networks.rafswap.generator import Generator
 from rafswap.networks.rafswap.mask import MaskPredictor
 from rafswap.networks.rafswap.network import SwapNetwork
 from rafswap.safeguards import nudity
-from rafswap.swap.config import SwapConfig
-from rafswap.swap.guide import prepare_swap
+from rafswap.swap.mixing import simple_swap
 
 
 @pytest.fixture(scope="session")
@@ -258,9 +257,9 @@ def swapped_shape(priors):
 
 
 @pytest.fixture(scope="session")
-def make_guide(priors):
+def make_guide(model):
     def make_guide(source_face, target_face):
-        return prepare_swap([source_face], target_face, priors, SwapConfig())
+        return simple_swap(source_face, target_face, model.renderer.guide_model)
 
     return make_guide
 

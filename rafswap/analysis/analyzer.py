@@ -45,16 +45,20 @@ class FaceAnalyzer:
             nn.Module.to(network, device)
         return self
 
+    def copy_on_cpu(self) -> "FaceAnalyzer":
+        """For work that must not wait for a device. On ZeroGPU it must be made before the weights are packed away."""
+        landmarker, segmenter = (network.from_config(network.config) for network in self.parts().values())
+        for copy, network in zip((landmarker, segmenter), self.parts().values(), strict=True):
+            copy.load_state_dict({name: weight.cpu() for name, weight in network.state_dict().items()})
+        return replace(self, landmarker=landmarker, segmenter=segmenter)
+
     def find(self, photo: Photo, everyone: bool) -> list[FaceAnalysis]:
         """Faces from left to right. Without `everyone`, it stops once the largest and its neighbours are known."""
-        found = self.search(photo, search_sizes(max(photo.pixels.shape[:2])), self.config.detection_score, [], everyone)
-        return sorted(found, key=lambda analysis: (sum(analysis.box[::2]), analysis.box[1]))
+        return self.search(photo, search_sizes(max(photo.pixels.shape[:2])), [], everyone)
 
     def with_others(self, photo: Photo, known: list[FaceAnalysis]) -> list[FaceAnalysis]:
         """The known faces, and all others that one quick survey of the photo shows."""
-        return self.search(
-            photo, survey_sizes(max(photo.pixels.shape[:2])), self.config.bystander_score, known, everyone=True
-        )
+        return self.search(photo, survey_sizes(max(photo.pixels.shape[:2])), known, everyone=True)
 
     def track(self, pixels: Array, mesh: Array) -> FaceAnalysis | None:
         """A face from its landmarks in the previous frame, without the detector. None if it is no longer there."""
@@ -62,11 +66,11 @@ class FaceAnalyzer:
         return analysis if analysis.agreement >= self.config.plausible_agreement else None
 
     def search(
-        self, photo: Photo, sizes: Iterable[int], least_score: float, known: list[FaceAnalysis], everyone: bool
+        self, photo: Photo, sizes: Iterable[int], known: list[FaceAnalysis], everyone: bool
     ) -> list[FaceAnalysis]:
         found, tried, config = list(known), list[CropTransform](), self.config
         for size in sizes:
-            for head in self.detector.detect(photo.pixels, size, least_score):
+            for head in self.detector.detect(photo.pixels, size, config.detection_score):
                 if any(same_face(head, one, config) for one in tried) or any(
                     explains(one, head, config) for one in found
                 ):
@@ -80,7 +84,7 @@ class FaceAnalyzer:
             scale = size / max(photo.pixels.shape[:2])
             if found and not everyone and largest(found).transform.side * scale > config.settled_size:
                 break
-        return found
+        return sorted(found, key=lambda analysis: (sum(analysis.box[::2]), analysis.box[1]))
 
     def rivals(self, head: CropTransform, best: CropTransform) -> bool:
         return head.side > self.config.rival_size * best.side or touch(head, best)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class AnalysisConfig:
     detection_score: float = 0.5
-    bystander_score: float = 0.6  # in the survey for other people, where each false alarm takes long to rule out
     crop_size: tuple[int, int] = (256, 640)  # pixels, between which a face's crop has the photo's resolution
 
     # Agreement, from 0 to 1, is how far the parser sees eyes or brows, and lips, where the landmarks have them.
@@ -35,8 +34,11 @@ class AnalysisConfig:
 @dataclass(frozen=True)
 class WarningConfig:
     profile_yaw: float = 45  # degrees. The mesh understates a full profile
-    yaw_excess: float = 28  # degrees by which a source is turned further than its target
+    yaw_excess: float = 22  # degrees by which a source is turned further than its target
+    pitch_gap: float = 20  # degrees between the two
+    mouth_excess: float = 0.33  # eye spans by which a target's mouth is further open than its source's
     least_visible: float = 0.6  # of the face's outline
     size_ratio: float = 2.5  # the target's eye span over the source's
     hard_light: float = 0.04  # the `hardness` of a source's light
+    other_source: float = 0.5  # the share of the largest face's size from which another might have been meant
     glasses_share: float = 0.3  # of the eyes

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rafswap.analysis.config import WarningConfig
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.parts import FACE, Part
+from rafswap.geometry.expression import expression_of
 from rafswap.geometry.mesh import LEFT_EYE, OVAL, RIGHT_EYE, eye_span, polygon_mask, yaw_degrees
 
 FINEST_MAKEUP = 125  # the eye span in pixels that makeup's UV map can hold
@@ -53,6 +54,12 @@ def swap_warnings(source: Portrait, target: Portrait, config: WarningConfig, fin
 def warp_warnings(source: Portrait, target: Portrait, config: WarningConfig) -> Iterator[str]:
     """For a swap that is made of the source's own pixels."""
     yield from swap_warnings(source, target, config)
+    has, wants = expression_of(source.face.mesh), expression_of(target.face.mesh)
+    if abs(math.degrees(math.asin(has.pitch) - math.asin(wants.pitch))) > config.pitch_gap:
+        seen_from = "above" if has.pitch > wants.pitch else "below"
+        yield sentence(source, f"is seen more from {seen_from} than {target.photo.name}. Use a photo in a closer pose.")
+    if wants.gap - has.gap > config.mouth_excess:
+        yield sentence(target, "has a wide-open mouth, so the lips may be distorted. Use a source with an open mouth.")
     if wears_glasses(target.face, config):
         yield sentence(target, "wears glasses, so the eyes behind them stay.")
     elif wears_glasses(source.face, config):

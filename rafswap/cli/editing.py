@@ -28,6 +28,7 @@ class Editor:
         self.source_role = "source" if self.swaps else "reference"
         self.options = {name: getattr(args, name) for name in ("faces", "strength", "regions", *MAKEUP) if name in args}
         self.others = {region: other for region in MAKEUP if (other := getattr(args, f"{region}_from", None))}
+        self.source_face = args.source_face if self.swaps else None
         self.sources: dict[int | None, list[Path]] = {None: sources} if sources else {}
         for number, photo in args.face:
             self.sources.setdefault(number, []).append(photo)
@@ -40,7 +41,7 @@ class Editor:
         return load(self.args.model, **loading(self.args))
 
     def prepare(self, *photos: Path) -> Any:
-        return self.model().prepare(photos)
+        return self.model().prepare(photos, source_face=self.source_face)
 
     def inputs(self) -> dict[Path, str]:
         """The files that all targets share, and their roles."""
@@ -115,7 +116,7 @@ def edit_many(editor: Editor, targets: list[Path], output: Path) -> bool:
 
     layout = {number: len(photos) for number, photos in editor.sources.items()}, list(editor.others)
     files = [*editor.others.values(), *(photo for photos in editor.sources.values() for photo in photos)]
-    settings = (rafswap.__version__, model.fingerprint(), signer_identity(), editor.options, layout)
+    settings = (rafswap.__version__, model.fingerprint(), signer_identity(), editor.options, editor.source_face, layout)
     return run_batch(jobs, edit, fingerprint(settings, []), files, team, args.force)
 
 
@@ -145,6 +146,12 @@ def faces(text: str) -> str | list[int]:
     if text != "all" and not re.fullmatch(r"\d+(\s*,\s*\d+)*", text):
         raise argparse.ArgumentTypeError("must be all, or numbers such as 0,2")
     return text if text == "all" else [int(number) for number in text.split(",")]
+
+
+def face_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("must be a number from 0")
+    return int(text)
 
 
 def face_and_photo(text: str) -> tuple[int, Path]:
@@ -189,6 +196,12 @@ def add_editing(parser: argparse.ArgumentParser, source_role: str, regions: str)
 
 def add_swap(parser: argparse.ArgumentParser) -> None:
     add_editing(parser, "source", "eyes, brows, nose, lips and skin")
+    parser.add_argument(
+        "--source-face",
+        type=face_number,
+        metavar="N",
+        help="the source's, as `detect` numbers them (default: the largest)",
+    )
 
 
 def add_makeup(parser: argparse.ArgumentParser) -> None:

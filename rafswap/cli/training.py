@@ -43,8 +43,10 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("detector", "the face detector", 12_000, 16),
         ("reader", "the landmark and parsing network", 17_000, 16),
         ("conditions", "the estimator of light and grade", 7000, 16),
+        ("appearance", "the estimator of a person's appearance", 2500, 32),
+        ("mixer", "the band mixer of lite's guide", 7600, 8),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
-        ("swap", "lite's swap network", 24_550, 8),
+        ("swap", "lite's swap network", 30_100, 8),
         ("makeup", "the makeup network", 5600, 4),
         ("segmenter", "Gs, which finds what occludes a face", 16_100, 16),
         ("reenactor", "FSGAN's Gr", 1500, 8),
@@ -56,7 +58,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         add_run_options(run, length, batch, save_every=200)
         add_model_options(run)
         run.add_argument("--fresh", action="store_true", help="take this part's size from the model, not its weights")
-        if name in ("encoder", "swap", "makeup"):
+        if name in ("appearance", "mixer", "encoder", "swap", "makeup"):
             run.add_argument("--recogniser", type=path, required=True, help="MobileFaceNet's weights, as safetensors")
         if name == "swap":
             add_settings(run)

@@ -4,8 +4,9 @@ import signal
 
 import gradio as gr
 
+from rafswap.demo.backend import Backend, OnGPU
+from rafswap.demo.files import example
 from rafswap.demo.makeup import MAKEUP_EXAMPLES, makeup_tab
-from rafswap.demo.page import OnGPU
 from rafswap.demo.storage import Storage
 from rafswap.demo.swap import SWAP_EXAMPLES, swap_tab
 from rafswap.imaging.photos import MOST_BYTES
@@ -13,31 +14,36 @@ from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swapper import Swapper
 from rafswap.safeguards.credentials import check_signing
 
+STYLE = ".main.fillable { padding: 12px clamp(8px, 2vw, 24px) !important } [role=tabpanel] { padding: 0 !important }"
 QUEUE = 64  # events that may wait; a visitor beyond them is told to try again
 SESSIONS = 300  # whose state is kept. Gradio would keep 10,000, each with a copy of the page's config
-EXAMPLE_PHOTOS = sorted({photo for pair in SWAP_EXAMPLES + MAKEUP_EXAMPLES for photo in pair})
+EXAMPLE_PHOTOS = sorted({example(name) for one in SWAP_EXAMPLES + MAKEUP_EXAMPLES for name in one.photos})
 INTRODUCTION = """\
-# RAFSwap
-Put the source's face, or the reference's makeup, on the target. Use photos of yourself, or of people who agreed.
-Results are marked as AI-edited. Uploads and results are deleted within an hour.
+<header style="display: flex; flex-wrap: wrap; gap: 0 20px; align-items: center">
+<h1 style="margin: 0; font-size: 28px; letter-spacing: -0.02em">RAF<span style="color: #ea580c">Swap</span></h1>
+<p style="flex: 1 1 320px; margin: 0; color: var(--block-info-text-color)">Put a face, or its makeup, on another photo.
+Use photos of yourself, or of people who agreed.<br>
+Results are marked as AI-edited, and all files are deleted within an hour.</p>
+</header>
 """
 
 
 def build(
     swapper: Swapper, makeup: MakeupTransfer, on_gpu: OnGPU | None = None, other: Swapper | None = None
 ) -> gr.Blocks:
-    """`on_gpu` wraps each function that runs a network, as `spaces.GPU` must on ZeroGPU.
+    """`on_gpu` is `spaces.GPU`. With it, uploads are analysed on the CPU, which costs none of a visitor's quota.
 
     `other` is a model of the second method, which the Swap tab then offers too.
     """
     check_signing()
-    on_gpu, storage = on_gpu or (lambda work: work), Storage()
+    storage = Storage()
+    backend = Backend(swapper.analyzer.copy_on_cpu() if on_gpu else swapper.analyzer, storage, on_gpu)
     with gr.Blocks(title="RAFSwap", analytics_enabled=False) as page:
-        gr.Markdown(INTRODUCTION)
+        gr.HTML(INTRODUCTION)
         with gr.Tab("Swap"):
-            swap_tab({model.NAME: model for model in (swapper, other) if model}, on_gpu)
+            swap_tab({model.NAME: model for model in (swapper, other) if model}, backend)
         with gr.Tab("Makeup"):
-            makeup_tab(makeup, on_gpu, storage)
+            makeup_tab(makeup, backend)
     storage.keep_present_files()
     page.storage = storage
     return page.queue(max_size=QUEUE)
@@ -56,6 +62,7 @@ def launch(page: gr.Blocks, host: str | None = None, port: int | None = None, bl
         server_name=host,
         server_port=port,
         theme=theme,
+        css=STYLE,
         max_file_size=MOST_BYTES,
         footer_links=["api"],
         run_history=False,

@@ -1,82 +1,54 @@
-"""The Makeup tab."""
+"""The Makeup tab, and its endpoint."""
 
-import math
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from rafswap.demo.backend import WORK, Backend, explaining, pixels_held
 from rafswap.demo.budget import BUDGET
-from rafswap.demo.files import Upload, before, complaint, hand_over, uploaded
-from rafswap.demo.page import (
-    NO_CONSENT,
-    PRIVATE,
-    WORK,
-    OnGPU,
-    clear_on_failure,
-    consent_box,
-    example_files,
-    example_list,
-    guarded,
-    is_example,
-    photo_upload,
-    tall,
-    warning_list,
-)
-from rafswap.demo.picker import Assignment, face_picker, more_photos
-from rafswap.demo.storage import Storage
-from rafswap.pipelines.fitting import REGIONS, STRONGEST, MakeupResult, Strengths
+from rafswap.demo.editor import Settings, editor
+from rafswap.demo.files import Upload, hand_over, unedited
+from rafswap.demo.jobs import Job, LoadedJob
+from rafswap.demo.markup import Example, folded, more_photos, photo_box, slider
+from rafswap.pipelines.fitting import REGIONS, STRONGEST, FittedFace, Fitting, MakeupResult, Strengths
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.safeguards.marking import labelled
 
-MAKEUP_EXAMPLES = example_files(("red", "b"), ("smoky", "a"), ("teal", "e"), ("violet", "a"))
-ABOUT = {"lips": "Lipstick", "eyes": "Shadow, liner and brows", "skin": "Blush"}
-KEPT, KEPT_PIXELS = 16, 250_000_000
+MAKEUP_EXAMPLES = [
+    Example("Red lips", ("red", "b")),
+    Example("Smoky eyes", ("smoky", "a")),
+    Example("Teal", ("teal", "e")),
+    Example("Violet", ("violet", "a")),
+    Example("Group", ("red", "group"), faces=(2,)),
+]
+ABOUT = {"lips": "lipstick", "eyes": "shadow, liner and brows", "skin": "blush"}
 
 
-def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU, storage: Storage) -> None:
-    with gr.Row():
-        reference, target = photo_upload("Reference"), photo_upload("Target")
-        examples = example_list(MAKEUP_EXAMPLES, [reference, target])
-    picks = face_picker(model, target, on_gpu)
-    with gr.Accordion("More references", open=False):
-        with gr.Row():
-            others = [photo_upload(f"Reference for the {region}", height=240) for region in REGIONS]
-        with gr.Row():
-            more, one_each = more_photos("reference", "one look")
-    consent = consent_box()
-    start = gr.Button("Apply makeup", variant="primary")
-    warnings = warning_list()
-    with gr.Row():
-        strengths = [
-            gr.Slider(0, STRONGEST, 1, step=0.05, label=name.title(), info=ABOUT[name], min_width=220)
-            for name in REGIONS
-        ]
-    with gr.Row():
-        shown = gr.Image(label="Result", interactive=False, height=tall(520), buttons=["fullscreen"])
-        slider = gr.ImageSlider(label="Before and after", interactive=False, height=tall(520), buttons=["fullscreen"])
-    download = gr.DownloadButton("Download")
-    inputs = [reference, target, consent, *strengths, *others, picks, more, one_each]
-    outputs = [shown, slider, download, warnings]
+def makeup_tab(model: MakeupTransfer, backend: Backend) -> None:
+    @backend.offloaded
+    def fit_makeup(loaded: LoadedJob) -> list[FittedFace]:
+        prepared, job = loaded.preparer(model), loaded.job
+        own = {region: prepared(pick) for region, pick in job.by_region.items()}
+        looks = {
+            face: (dict.fromkeys(REGIONS, prepared(*picks)) if picks else {}) | own
+            for face, picks in job.sources.items()
+        }
+        given: Any = looks.get(None, looks)
+        return model.fit_faces(given, loaded.target, job.faces)
 
-    @on_gpu
-    @guarded
-    def run(assignment: Assignment, others: dict[str, Path], target: Path, strengths: Strengths) -> MakeupResult:
-        references, faces = assignment.arguments(
-            lambda photos: dict.fromkeys(REGIONS if photos else [], photos) | others
-        )
-        return model(references, target, **vars(strengths), faces=faces)
+    def made_up(job: Job, strengths: Strengths) -> MakeupResult:
+        """Other strengths need neither the networks nor the GPU."""
 
-    def fitted(assignment: Assignment, others: dict[str, Path], target: Path, strengths: Strengths) -> MakeupResult:
-        key = repr((assignment, others, target))  # an upload's folder is named by the hash of its content
-        if fitting := storage.recall(key):
-            return fitting.at(strengths)
-        result = run(assignment, others, target, strengths)
-        copies = 1 if result.fitting.photo.stored is None else 2
-        storage.remember(key, result.fitting, max(1 / KEPT, copies * math.prod(result.image.size) / KEPT_PIXELS))
-        return result
+        def fit() -> Fitting:
+            loaded = backend.load(job, "reference")
+            return Fitting(loaded.target, fit_makeup(loaded), 1)
 
-    @guarded
+        return backend.once(job, fit, lambda fitting: pixels_held(fitting.photo)).at(strengths)
+
+    def edit(job: Job, settings: Settings) -> MakeupResult:
+        return made_up(job, Strengths(*(float(settings[region][0]) for region in REGIONS)))
+
+    @explaining()
     def makeup(
         reference: Upload,
         target: Upload,
@@ -92,25 +64,31 @@ def makeup_tab(model: MakeupTransfer, on_gpu: OnGPU, storage: Storage) -> None:
         one_each: bool = False,
     ) -> tuple[object, ...]:
         """Put the reference's makeup on the target. `consent` confirms that the people shown agreed."""
-        given = zip(REGIONS, (lips_reference, eyes_reference, skin_reference), strict=True)
-        others = {region: uploaded(own, "reference") for region, own in given if own}
-        assignment = Assignment.of("reference", reference, more_references, faces, one_each, needed=not others)
-        photo = uploaded(target, "target")
-        if consent is not True and not all(map(is_example, [photo, *assignment.photos, *others.values()])):
-            raise complaint(NO_CONSENT)
-        with BUDGET.holding(photo, *assignment.photos, *others.values()):
-            result = fitted(assignment, others, photo, Strengths(lips, eyes, skin))
-            edited = hand_over(labelled(result.image), "makeup.png")
-            return edited, (before(result.fitting.photo), edited), edited, result.warnings
+        own = dict(zip(REGIONS, (lips_reference, eyes_reference, skin_reference), strict=True))
+        job = Job.from_endpoint("reference", [reference, *(more_references or [])], target, faces, one_each, **own)
+        job.check_consent(consent)
+        with BUDGET.holding(job.target, *job.photos):
+            result = made_up(job, Strengths(lips, eyes, skin))
+            edited, photo = hand_over(labelled(result.image), "makeup.png"), result.fitting.photo
+            return edited, (unedited(photo.with_pixels(photo.pixels), "before"), edited), edited
 
-    def adjust(current: Upload, *arguments: Any) -> Any:
-        """A slider redraws a result that is shown, and otherwise waits for the button."""
-        return makeup(*arguments) if current else gr.skip()
+    sliders = (slider(region, f"{region.title()} <small>{ABOUT[region]}</small>", STRONGEST) for region in REGIONS)
+    boxes = "".join(photo_box(f"Reference for the {region}", region) for region in REGIONS)
+    more = folded(
+        "More references", f'<div class="photos small">{boxes}</div>', more_photos("reference", "the same look")
+    )
+    editor("makeup", "reference", "".join(sliders) + more, MAKEUP_EXAMPLES, backend, edit)
 
-    hidden, moved = WORK | PRIVATE, [strength.change for strength in strengths]
-    for event in (
-        start.click(makeup, inputs, outputs, api_name="makeup", **WORK),
-        examples.load_input_event.then(makeup, inputs[:-3], outputs, **hidden),  # not the last target's faces
-        gr.on(moved, adjust, [shown, *inputs], outputs, trigger_mode="always_last", show_progress="hidden", **hidden),
-    ):
-        clear_on_failure(event, outputs)
+    with gr.Column(visible=False):  # these give the endpoint its types
+        inputs = [
+            gr.Image(label="Reference"),
+            gr.Image(label="Target"),
+            gr.Checkbox(label="Consent"),
+            *(gr.Slider(0, STRONGEST, 1, label=region.title()) for region in REGIONS),
+            *(gr.Image(label=f"Reference for the {region}") for region in REGIONS),
+            gr.CheckboxGroup([], label="Faces"),
+            gr.File(label="More references", file_count="multiple"),
+            gr.Checkbox(label="One each"),
+        ]
+        outputs = [gr.Image(label="Result"), gr.ImageSlider(label="Before and after"), gr.DownloadButton("Download")]
+        gr.Button().click(makeup, inputs, outputs, api_name="makeup", **WORK)

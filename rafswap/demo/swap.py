@@ -1,119 +1,59 @@
-"""The Swap tab."""
+"""The Swap tab, and its endpoint."""
 
-from pathlib import Path
+import math
 from typing import Any
 
 import gradio as gr
 
+from rafswap.demo.backend import WORK, Backend, explaining
 from rafswap.demo.budget import BUDGET
-from rafswap.demo.files import Upload, before, complaint, hand_over, uploaded
-from rafswap.demo.inside import LEGEND, attention_html
-from rafswap.demo.page import (
-    NO_CONSENT,
-    PRIVATE,
-    WORK,
-    OnGPU,
-    clear_on_failure,
-    consent_box,
-    example_files,
-    example_list,
-    guarded,
-    photo_upload,
-    tall,
-    warning_list,
-)
-from rafswap.demo.picker import Assignment, face_picker, more_photos
+from rafswap.demo.editor import Settings, editor
+from rafswap.demo.files import Upload, hand_over, unedited
+from rafswap.demo.inside import explained
+from rafswap.demo.jobs import NO_CONSENT, Job, LoadedJob
+from rafswap.demo.markup import Example, choices, folded, more_photos, slider
+from rafswap.errors import OptionError
 from rafswap.geometry.regions import SWAP_REGIONS
-from rafswap.imaging.photos import read_photo
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.swapper import Swapper
 from rafswap.safeguards.marking import labelled
 
-SWAP_EXAMPLES = example_files("ab", "df", "ea", "cd")
-STAGES = ["Gs: face and hair", "Gr: reenacted", "Gc: completed", "Gb: blended"]
+SWAP_EXAMPLES = [
+    Example("Portrait", ("a", "b")),
+    Example("Skin tones", ("e", "a")),
+    Example("Turned head", ("d", "turned")),
+    Example("Hard light", ("b", "blinds")),
+    Example("Group", ("a", "group"), faces=(2,)),
+]
 
 
-def stage_row() -> gr.State:
-    """Shows FSGAN's stages, when it is given their files."""
-    with gr.Row(visible=False) as row:
-        pictures = [
-            gr.Image(label=label, interactive=False, height=tall(240), buttons=["fullscreen"]) for label in STAGES
-        ]
-    files = gr.State()
-    files.change(
-        lambda shown: [gr.Row(visible=bool(shown)), *(shown or [None] * len(STAGES))],
-        files,
-        [row, *pictures],
-        **PRIVATE,
-    )
-    return files
-
-
-def as_files(result: SwapResult, target: Path) -> tuple[object, ...]:
-    """A result as the tab's outputs take it."""
-    steps = [hand_over(labelled(stage), f"{name}.png") for name, stage in result.stages.items()]
-    face = hand_over(labelled(result.raw), "raw.png")
-    soft_mask = hand_over(result.mask, "mask.png")
-    edited = hand_over(labelled(result.image), "swap.png")
-    panel = [
-        hand_over(result.source_regions, "source-regions.png"),
-        hand_over(result.target_regions, "target-regions.png"),
-        attention_html(result.attention),
-    ]
-    compared = before(read_photo(target, "target")), edited
-    return face, soft_mask, edited, compared, edited, panel, steps, result.warnings
-
-
-def swap_tab(models: dict[str, Swapper], on_gpu: OnGPU) -> None:
+def swap_tab(models: dict[str, Swapper], backend: Backend) -> None:
     """The first of the `models`, which go by their methods' names, is the default."""
     default = next(iter(models))
-    with gr.Row():
-        source, target = photo_upload("Source"), photo_upload("Target")
-        examples = example_list(SWAP_EXAMPLES, [source, target])
-    picks = face_picker(models[default], target, on_gpu)
-    method = gr.Radio(list(models), value=default, label="Method", visible=len(models) > 1)
-    with gr.Accordion("Strength, regions and more sources", open=False), gr.Row():
-        with gr.Column():
-            strength = gr.Slider(0, 1, 1, step=0.05, label="Strength")
-            parts = gr.CheckboxGroup(SWAP_REGIONS, value=list(SWAP_REGIONS), label="Regions")
-        with gr.Column():
-            more, one_each = more_photos("source", "one person")
-    consent = consent_box()
-    start = gr.Button("Swap", variant="primary")
-    warnings = warning_list()
-    with gr.Row():
-        raw, mask, blended = (
-            gr.Image(label=label, interactive=False, height=tall(320), buttons=["fullscreen"])
-            for label in ("Raw output", "Mask", "Blended result")
-        )
-    stages = stage_row()
-    slider = gr.ImageSlider(label="Before and after", interactive=False, max_height=560, buttons=["fullscreen"])
-    download = gr.DownloadButton("Download")
-    with gr.Accordion("Look inside", open=False):
-        gr.HTML(LEGEND)
-        with gr.Row():
-            regions = [
-                gr.Image(label=f"{role}'s regions", interactive=False, height=256, buttons=[])
-                for role in ("Source", "Target")
-            ]
-        attention = gr.HTML()
-    inside = gr.State()  # the panel's contents pass through this, so that the endpoint does not return them
-    inside.change(lambda shown: shown or [None] * 3, inside, [*regions, attention], **PRIVATE)
-    outputs = [raw, mask, blended, slider, download, inside, stages, warnings]
 
-    @on_gpu
-    @guarded
-    def run(assignment: Assignment, target: Path, method: str, options: dict[str, Any]) -> SwapResult:
-        sources, faces = assignment.arguments()
-        return models[method](sources, target, faces=faces, **options)
+    @backend.offloaded
+    def run_swap(loaded: LoadedJob, method: str, strength: float, regions: list[str] | None) -> SwapResult:
+        prepared = loaded.preparer(models[method])
+        sources = {face: prepared(*picks) for face, picks in loaded.job.sources.items()}
+        given: Any = sources.get(None, sources)
+        return models[method](given, loaded.target, faces=loaded.job.faces, strength=strength, regions=regions)
 
-    @guarded
-    def show(assignment: Assignment, target: Path, method: str, **options: Any) -> tuple[object, ...]:
+    def swapped(job: Job, method: str, strength: float, regions: list[str] | None) -> SwapResult:
         if method not in list(models):
-            raise complaint(f"Choose {' or '.join(models)} as the method.")
-        with BUDGET.holding(target, *assignment.photos):
-            return as_files(run(assignment, target, method, options), target)
+            raise OptionError(f"Choose {' or '.join(models)} as the method.")
+        if regions == []:
+            raise OptionError("Tick at least one region.")
+        return backend.once(
+            (job, method, strength, regions),
+            lambda: run_swap(backend.load(job, "source"), method, strength, regions),
+            lambda result: 2 * math.prod(result.image.size),
+        )
 
+    def edit(job: Job, settings: Settings) -> SwapResult:
+        method, strength = settings.get("method", [default])[0], float(settings["strength"][0])
+        return swapped(job, method, strength, settings.get("regions", []))
+
+    @explaining()
     def swap(
         source: Upload,
         target: Upload,
@@ -126,19 +66,35 @@ def swap_tab(models: dict[str, Swapper], on_gpu: OnGPU) -> None:
         method: str = default,
     ) -> tuple[object, ...]:
         """Put the source's face on the target. `consent` confirms that the people shown agreed."""
-        assignment, photo = Assignment.of("source", source, more_sources, faces, one_each), uploaded(target, "target")
+        job = Job.from_endpoint("source", [source, *(more_sources or [])], target, faces, one_each)
         if consent is not True:
-            raise complaint(NO_CONSENT)
-        return show(assignment, photo, method, strength=strength, regions=regions)
+            raise OptionError(NO_CONSENT)
+        with BUDGET.holding(job.target, *job.photos):
+            result, photo = swapped(job, method, strength, regions), backend.photo(job.target, "target", job.closely)
+            raw, edited = hand_over(labelled(result.raw), "raw.png"), hand_over(labelled(result.image), "swap.png")
+            before = unedited(photo.with_pixels(photo.pixels), "before")
+            return raw, hand_over(result.mask, "mask.png"), edited, (before, edited), edited
 
-    def swap_example(number: int, strength: float, regions: list[str], method: str) -> tuple[object, ...]:
-        """Needs no consent, so it takes an example's number and never a picture."""
-        source, target = SWAP_EXAMPLES[number]
-        return show(Assignment((source,), None, False), target, method, strength=strength, regions=regions)
+    controls = choices("Method", "method", models, several=False) * (len(models) > 1) + folded(
+        "Strength, regions and more sources",
+        slider("strength", "Strength", 1),
+        choices("Regions", "regions", SWAP_REGIONS, several=True),
+        more_photos("source", "the same person"),
+    )
+    editor("swap", "source", controls, SWAP_EXAMPLES, backend, edit, explained)
 
-    inputs = [source, target, consent, picks, strength, parts, more, one_each, method]
-    for event in (
-        start.click(swap, inputs, outputs, api_name="swap", **WORK),
-        examples.dataset.click(swap_example, [examples.dataset, strength, parts, method], outputs, **WORK, **PRIVATE),
-    ):
-        clear_on_failure(event, outputs)
+    with gr.Column(visible=False):  # these give the endpoint its types
+        inputs = [
+            gr.Image(label="Source"),
+            gr.Image(label="Target"),
+            gr.Checkbox(label="Consent"),
+            gr.CheckboxGroup([], label="Faces"),
+            gr.Slider(0, 1, 1, label="Strength"),
+            gr.CheckboxGroup(SWAP_REGIONS, value=list(SWAP_REGIONS), label="Regions"),
+            gr.File(label="More sources", file_count="multiple"),
+            gr.Checkbox(label="One each"),
+            gr.Radio(list(models), value=default, label="Method"),
+        ]
+        pictures = [gr.Image(label=label) for label in ("Raw output", "Mask", "Blended result")]
+        outputs = [*pictures, gr.ImageSlider(label="Before and after"), gr.DownloadButton("Download")]
+        gr.Button().click(swap, inputs, outputs, api_name="swap", **WORK)

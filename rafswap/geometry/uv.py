@@ -8,6 +8,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from scipy.sparse import csr_array
 
 from rafswap.geometry.mesh import LEFT_EYE, LIPS, mean_face, with_surround
 from rafswap.geometry.warp import render
@@ -40,6 +41,13 @@ def uv_layout() -> Array:
     """Where each point `with_surround` lies on a UV map of side 1."""
     x, y, depth = with_surround(mean_face()).T
     return np.stack([np.interp(x, *COLUMNS), np.interp(y, *ROWS), depth], 1).astype(np.float32)
+
+
+@cache
+def uv_interpolation(size: int) -> csr_array:
+    """The matrix that spreads the values of the points `with_surround` over a UV map's pixels, as `render` does."""
+    points = np.eye(len(uv_layout()), dtype=np.float32)
+    return csr_array(render(points, uv_layout() * size, size).reshape(len(points), -1).T)
 
 
 @cache

@@ -1,9 +1,11 @@
 """Move a picture's pixels along with its mesh."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
-from rafswap.geometry.mesh import triangles
+from rafswap.geometry.mesh import eye_span, mean_face, triangles, with_surround
 from rafswap.imaging.arrays import Array
 
 
@@ -49,3 +51,13 @@ def facing(points: Array) -> Array:
     a, b, c = points[triangles()].swapaxes(0, 1)
     normals = np.cross(b - a, c - a).repeat(3, axis=0)
     return np.stack([np.bincount(triangles().ravel(), axis) for axis in normals.T], 1)
+
+
+@cache
+def frontal_areas() -> Array:
+    return facing(with_surround(mean_face()))[:, 2]
+
+
+def foreshortening(mesh: Array) -> Array:
+    """For each point `with_surround`, the area around it in the picture, over what it has on the mean face."""
+    return facing(with_surround(mesh))[:, 2].clip(0) / (eye_span(mesh) ** 2 * frontal_areas())

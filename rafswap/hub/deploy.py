@@ -16,7 +16,7 @@ FOLDERS = ["analysis", "demo", "geometry", "hub", "imaging", "makeup", "networks
 
 def space_files(examples: Iterable[Path]) -> dict[str, Path]:
     """What the demo needs, by its path in the Space. It is listed, so that nothing else in a clone is published."""
-    files = [*(PACKAGE / name for name in MODULES), *examples]
+    files = [*(PACKAGE / name for name in MODULES), *examples, *(PACKAGE / "demo/static").glob("[!.]*")]
     files += [file for folder in FOLDERS for file in (PACKAGE / folder).rglob("*.py")]
     for model in folders.BUNDLED_MODELS.values():
         files += [file for pattern in folders.FILES for file in model.glob(pattern)]

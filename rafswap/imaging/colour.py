@@ -18,7 +18,3 @@ def to_log(pixels: Array) -> Array:
 
 def from_log(colour: Tensor) -> Tensor:
     return (colour.exp() - LOG_OFFSET) * 2 - 1
-
-
-def to_levels(colour: Array) -> Array:
-    return ((np.exp(colour) - LOG_OFFSET) * 255).round().clip(0, 255).astype(np.uint8)

@@ -39,8 +39,6 @@ UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
-PhotoInput: TypeAlias = str | os.PathLike[str] | Image.Image | Array
-
 
 @dataclass(frozen=True)
 class Photo:
@@ -75,11 +73,16 @@ class Photo:
         return self.alpha is None or bool(self.alpha[y, x].any())
 
 
+PhotoInput: TypeAlias = str | os.PathLike[str] | Image.Image | Array | Photo
+
+
 def unreadable(name: str, reason: object) -> UnreadablePhotoError:
     return UnreadablePhotoError(f"Could not read {name}: {reason}.")
 
 
 def read_photo(given: PhotoInput, role: str) -> Photo:
+    if isinstance(given, Photo):
+        return given
     if isinstance(given, np.ndarray):
         return from_array(given, f"the {role}")
     if not isinstance(given, str | os.PathLike | Image.Image):

@@ -1,28 +1,27 @@
 """What all pipelines share: the screened way from a photo to its faces, and prepared sources."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import nn
 
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.landmarks import FaceAnalysis
+from rafswap.analysis.warnings import sentence
 from rafswap.errors import NoFaceError, OptionError
 from rafswap.imaging.photos import Photo, PhotoInput, read_photo
-from rafswap.pipelines.choices import Choice, DetectedFace, pick, role
+from rafswap.pipelines.choices import Choice, DetectedFace, check_source_face, pick, role
 from rafswap.pipelines.pretrained import Network, PretrainedModel
+from rafswap.pipelines.screening import screened
 from rafswap.runtime import running_on, side_by_side
 from rafswap.safeguards import nudity
 
 Encoded = TypeVar("Encoded")
 Gathered = TypeVar("Gathered")
+Target = TypeVar("Target")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +32,7 @@ class Source(Generic[Encoded]):
     encoded: list[Encoded]
     network: nn.Module
     encoded_on: tuple[torch.device, torch.dtype]
+    warnings: list[str]
 
 
 class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
@@ -51,64 +51,89 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
             nudity.screen(read, self.analyzer, faces)
             return [DetectedFace.of(face, read) for face in faces]
 
-    def prepare(self, source: PhotoInput | Source[Encoded] | Sequence[PhotoInput | Source[Encoded]]) -> Source[Encoded]:
-        """Do the share of the work that belongs to a picture, or a list of them, once for many targets."""
-        with running_on(self.device):
-            return self.gather(source, self.SOURCE_ROLE)
+    def prepare(
+        self,
+        source: PhotoInput | Source[Encoded] | Sequence[PhotoInput | Source[Encoded]],
+        *,
+        source_face: int | None = None,
+    ) -> Source[Encoded]:
+        """Do the share of the work that belongs to a picture, or a list of them, once for many targets.
 
-    def gather(self, given: Any, role: str) -> Source[Encoded]:
+        `source_face` is the number of the face to take from each, by default the largest.
+        """
+        with running_on(self.device):
+            return self.gather(source, self.SOURCE_ROLE, check_source_face(source_face))
+
+    def gather(self, given: Any, role: str, face: Choice = "largest") -> Source[Encoded]:
         if isinstance(given, list | tuple):
             if not given:
                 raise OptionError(f"The {role} is an empty list. Give at least one picture.")
             each: list[Source[Encoded]] = []
             for number, one in enumerate(given, 1):
-                each.append(self.gather(one, f"{role}'s photo {number}" if given[1:] else role))
+                each.append(self.gather(one, f"{role}'s photo {number}" if given[1:] else role, face))
                 if number > 1:
                     self.check_together(each[0].portraits[0], each[-1].portraits[0])
-            portraits = [portrait for one in each for portrait in one.portraits]
-            return replace(each[0], portraits=portraits, encoded=[encoded for one in each for encoded in one.encoded])
+            return replace(
+                each[0],
+                portraits=[portrait for one in each for portrait in one.portraits],
+                encoded=[encoded for one in each for encoded in one.encoded],
+                warnings=[warning for one in each for warning in one.warnings],
+            )
         if not isinstance(given, Source):
-            return self.source_of([self.analyse(given, role)])
+            portrait, warnings = self.source_portrait(given, role, face)
+            return self.source_of([portrait], warnings)
         if given.network is not self.network:
             raise OptionError(f"The {role} was prepared by another model. Prepare it with this one.")
-        return given if given.encoded_on == (self.device, self.dtype) else self.source_of(given.portraits)
+        if face != "largest":
+            raise OptionError(f"The {role} is prepared, so its face is chosen. Give `source_face` to `prepare`.")
+        moved = given.encoded_on != (self.device, self.dtype)
+        return self.source_of(given.portraits, given.warnings) if moved else given
 
     def with_target(
-        self, given: Mapping[int | None, Any], gather: Callable[[Any, str], Gathered], target: Photo, faces: Choice
-    ) -> tuple[dict[int | None, Gathered], dict[int, Portrait]]:
-        """Each face's source, and the target's `portraits`. A CPU analyses a lone source picture beside the target."""
-        portraits = None
-        if self.device.type == "cpu" and isinstance(given.get(None), str | os.PathLike | Image.Image | np.ndarray):
-            source, portraits = side_by_side(
-                partial(self.analyse, given[None], self.SOURCE_ROLE), partial(self.portraits, target, faces)
-            )
-            given = {None: self.source_of([source])}
-        sources = {number: gather(one, role(self.SOURCE_ROLE, number)) for number, one in given.items()}
-        return sources, portraits or self.portraits(target, faces)
+        self, given: Mapping[int | None, Any], gather: Callable[[Any, str], Gathered], target: Callable[[], Target]
+    ) -> tuple[dict[int | None, Gathered], Target]:
+        """Each face's source, and the outcome of the work on the `target`. A CPU does the two side by side."""
 
-    def source_of(self, portraits: list[Portrait]) -> Source[Encoded]:
-        return Source(portraits, [self.encode(one.face) for one in portraits], self.network, (self.device, self.dtype))
+        def sources() -> dict[int | None, Gathered]:
+            return {number: gather(one, role(self.SOURCE_ROLE, number)) for number, one in given.items()}
+
+        unprepared = not all(isinstance(one, Source | Mapping) for one in given.values())
+        if unprepared and self.is_small and self.device.type == "cpu":
+            return side_by_side(sources, target)
+        return sources(), target()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether its networks run almost as fast on half of the threads."""
+        return True
+
+    def source_of(self, portraits: list[Portrait], warnings: Sequence[str] = ()) -> Source[Encoded]:
+        encoded = [self.encode(one.face) for one in portraits]
+        return Source(portraits, encoded, self.network, (self.device, self.dtype), list(warnings))
 
     def analyse(self, picture: PhotoInput, role: str = "photo") -> Portrait:
         """The largest face in a picture, as a source gives it."""
-        photo = read_photo(picture, role)
-        return self.portraits(photo, shown=photo.as_source())[0]
+        return self.source_portrait(picture, role)[0]
 
-    def portraits(self, photo: Photo, faces: Choice = "largest", shown: Photo | None = None) -> dict[int, Portrait]:
-        """Screen a photo, and give the chosen faces by their numbers. The largest alone has number 0.
+    def source_portrait(self, picture: PhotoInput, role: str, face: Choice = "largest") -> tuple[Portrait, list[str]]:
+        """The face that a source gives, and a warning if another might have been meant."""
+        photo = screened(read_photo(picture, role), self.analyzer, face != "largest", as_source=True)
+        (portrait,), sides = self.portraits(photo, face).values(), sorted(one.transform.side for one in photo.faces)
+        doubt = face == "largest" and len(sides) > 1 and sides[-2] > self.thresholds.warnings.other_source * sides[-1]
+        warning = (
+            f"shows {len(sides)} faces, and the largest was used. Choose another by its number, or crop the photo."
+        )
+        return portrait, [sentence(portrait, warning)] * bool(doubt)
 
-        `shown` is the version of the photo that the faces are taken from, if that is another.
-        """
-        shown, everyone = shown or photo, faces != "largest"
-        found = self.analyzer.find(shown, everyone)
-        nudity.screen(photo, self.analyzer, found if everyone or not found else self.analyzer.with_others(shown, found))
-        if not found:
-            raise NoFaceError(f"No face found in {photo.name}. Use a photo where the face is at least 40 px wide.")
+    def portraits(self, photo: Photo, faces: Choice = "largest") -> dict[int, Portrait]:
+        """Screen a photo, and give the chosen faces by their numbers. The largest alone has number 0."""
+        numbered = faces != "largest"
+        photo = screened(photo, self.analyzer, closely=numbered)
         return {
             number: self.crop(
-                replace(shown, name=f"face {number} in {photo.name}") if everyone else shown, analysis, found
+                replace(photo, name=f"face {number} in {photo.name}") if numbered else photo, analysis, photo.faces
             )
-            for number, analysis in pick(found, faces, photo.name).items()
+            for number, analysis in pick(photo.faces, faces, photo.name).items()
         }
 
     def check_together(self, first: Portrait, other: Portrait) -> None:

@@ -55,6 +55,14 @@ def check_faces(faces: Faces) -> Choice:
     return sorted(set(map(int, numbers)))
 
 
+def check_source_face(number: object) -> Choice:
+    if number is None:
+        return "largest"
+    if not isinstance(number, Integral) or isinstance(number, bool) or int(number) < 0:
+        raise OptionError(f"The source_face is {number!r}. Give the face's number from the left, such as 0.")
+    return [int(number)]
+
+
 def by_face(given: Any, faces: Faces) -> tuple[dict[int | None, Any], Choice]:
     """What each face gets, under None if all get the same; and which faces those are."""
     if not isinstance(given, Mapping) or (given and all(isinstance(key, str) for key in given)):  # makeup's regions

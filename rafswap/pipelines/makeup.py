@@ -14,7 +14,7 @@ from rafswap.analysis.parts import Part
 from rafswap.analysis.uv_map import UVMap, to_uv
 from rafswap.analysis.views import nearest_views
 from rafswap.analysis.warnings import makeup_warnings
-from rafswap.errors import OptionError
+from rafswap.errors import OptionError, naming_memory_errors
 from rafswap.geometry.uv import zones
 from rafswap.hub import folders
 from rafswap.imaging.filters import smoothstep
@@ -66,12 +66,19 @@ class MakeupTransfer(Pipeline[MakeupNetwork, UVMap]):
         reference or `regions` leaves out stays as it is.
         """
         check_strength(strength)
-        strengths, (given, choice) = Strengths(lips, eyes, skin).limited(regions), by_face(reference, faces)
-        with running_on(self.device):
+        strengths = Strengths(lips, eyes, skin).limited(regions)
+        with naming_memory_errors():
             photo = read_photo(target, "target")
-            looks, portraits = self.with_target(given, self.looks, photo, choice)
-            fitted = [self.fit_face(looks.get(number) or looks[None], one) for number, one in portraits.items()]
-            return Fitting(photo, fitted, strength).at(strengths)
+        return Fitting(photo, self.fit_faces(reference, photo, faces), strength).at(strengths)
+
+    def fit_faces(
+        self, reference: Reference | Mapping[int, Reference], target: Photo, faces: Faces
+    ) -> list[FittedFace]:
+        """All the work of a call that needs the networks."""
+        given, choice = by_face(reference, faces)
+        with running_on(self.device):
+            looks, portraits = self.with_target(given, self.looks, lambda: self.portraits(target, choice))
+            return [self.fit_face(looks.get(number) or looks[None], one) for number, one in portraits.items()]
 
     def fit_face(self, looks: list[tuple[Source[UVMap], list[str]]], target: Portrait) -> FittedFace:
         """The makeup for one analysed face, before it is put on."""
@@ -81,6 +88,7 @@ class MakeupTransfer(Pipeline[MakeupNetwork, UVMap]):
         for look, served in looks:
             nearest = nearest_views([one.face for one in look.portraits], target.face, config.mirror_penalty)[0].photo
             maps |= dict.fromkeys(served, self.predict(look.encoded[nearest], uv_map))
+            warnings += look.warnings
             warnings += makeup_warnings(look.portraits[nearest], target, self.thresholds.warnings, "eyes" in served)
         return FittedFace(make_placement(target.transform, target.face, lip_colour(uv_map), light), maps, warnings)
 

@@ -16,6 +16,10 @@ from rafswap.imaging.arrays import to_tensor
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
 
 LEAST_COSINE = 0.25  # for the bundled encoder, which therefore judges for every model
+ADVICE = (
+    "All photos of a source must show one person. To give each face its own, write {0: ann, 1: bo} in Python or "
+    "--face 0=ann.jpg --face 1=bo.jpg on the command line. To swap onto several targets, give a folder as -o."
+)
 
 
 @cache
@@ -33,9 +37,4 @@ def identity_cosine(first: Face, second: Face) -> float:
 
 def check_same_person(first: Portrait, other: Portrait) -> None:
     if identity_cosine(first.face, other.face) < LEAST_COSINE:
-        raise OptionError(
-            sentence(other, f"seems to show another person than {first.photo.name}. ")
-            + "All photos of a source must show one person. To give each face its own, write {0: ann, 1: bo} in "
-            "Python or --face 0=ann.jpg --face 1=bo.jpg on the command line, or tick that box in the demo. "
-            "To swap onto several targets, give a folder as -o."
-        )
+        raise OptionError(sentence(other, f"seems to show another person than {first.photo.name}. {ADVICE}"))

@@ -3,8 +3,10 @@
 from diffusers import ModelMixin
 
 from rafswap.hub import folders
+from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.fsgan.generators import Completer
+from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.networks.rafswap.shortcuts.layers import apply_shortcuts
 from rafswap.pipelines.swapper import Swapper
@@ -13,6 +15,14 @@ from rafswap.swap.priors import Priors
 from rafswap.swap.renderers.base import Renderer
 from rafswap.swap.renderers.guided import GuidedRenderer
 from rafswap.swap.renderers.painted import PaintedRenderer
+
+GUIDE_PARTS: dict[str, type[ModelMixin]] = {
+    "completer": Completer,
+    "priors": Priors,
+    "conditions": ConditionEstimator,
+    "appearance": AppearanceEstimator,
+    "mixer": BandMixer,
+}
 
 
 class RAFSwap(Swapper[SwapNetwork]):
@@ -28,7 +38,11 @@ class RAFSwap(Swapper[SwapNetwork]):
 
     @staticmethod
     def helpers_of(network: SwapNetwork) -> dict[str, type[ModelMixin]]:
-        return {"completer": Completer, "priors": Priors, "conditions": ConditionEstimator} if network.guided else {}
+        return GUIDE_PARTS if network.guided else {}
+
+    @property
+    def is_small(self) -> bool:
+        return self.network.guided
 
     @property
     def renderer(self) -> Renderer:

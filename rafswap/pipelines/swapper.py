@@ -13,7 +13,7 @@ from rafswap.errors import NoFaceError
 from rafswap.geometry.regions import SWAP_REGIONS
 from rafswap.imaging.photos import Photo, PhotoInput, read_photo
 from rafswap.pipelines.base import Pipeline, Source
-from rafswap.pipelines.choices import Faces, Regions, by_face, check_regions, check_strength
+from rafswap.pipelines.choices import Choice, Faces, Regions, by_face, check_regions, check_strength
 from rafswap.pipelines.pretrained import Network
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.same_person import check_same_person
@@ -34,25 +34,29 @@ class Swapper(Pipeline[Network, Any]):
         target: PhotoInput,
         *,
         faces: Faces = None,
+        source_face: int | None = None,
         strength: float = 1.0,
         regions: Regions = None,
     ) -> SwapResult:
         """Swap the source's largest face onto the target's largest, or onto its `faces`: "all", or their numbers.
 
         A picture is a path, a PIL image or an RGB array. `source` may be a list of one person's pictures, or give
-        each face its own, as in {0: ann, 2: bo}. `strength` goes from 0 to 1, and `regions` are any of "eyes",
-        "brows", "nose", "lips" and "skin".
+        each face its own, as in {0: ann, 2: bo}. `source_face` is the number of another face to take from the source.
+        `strength` goes from 0 to 1, and `regions` are any of "eyes", "brows", "nose", "lips" and "skin".
         """
         check_strength(strength)
         regions, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
         with running_on(self.device):
             photo = read_photo(target, "target")
-            sources, portraits = self.with_target(given, self.gather, photo, choice)
+            if source_face is not None:
+                given = {number: self.prepare(one, source_face=source_face) for number, one in given.items()}
+            sources, targets = self.with_target(given, self.gather, lambda: self.targets(photo, choice))
 
-            pixels, levels, warnings, shown = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8), [], None
-            for number, portrait in sorted(portraits.items(), key=lambda item: item[1].transform.side):
+            pixels, levels, shown = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8), None
+            warnings = [warning for one in sources.values() for warning in one.warnings]
+            for number, portrait, prepared in targets:
                 try:
-                    swapped = self.swap_face(sources.get(number) or sources[None], portrait, strength, regions)
+                    swapped = self.swap_face(sources.get(number) or sources[None], prepared, strength, regions)
                 except NoFaceError as error:
                     if choice != "all":
                         raise
@@ -71,10 +75,15 @@ class Swapper(Pipeline[Network, Any]):
             inside = swapped.attention, stages, (swapped.source.face, portrait.face)
             return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
 
+    def targets(self, photo: Photo, faces: Choice) -> list[tuple[int, Portrait, Any]]:
+        """Each chosen face's number and portrait, and that as the renderer prepares it. The largest comes last."""
+        portraits = sorted(self.portraits(photo, faces).items(), key=lambda item: item[1].transform.side)
+        return [(number, portrait, self.renderer.prepare(portrait)) for number, portrait in portraits]
+
     def swap_face(
-        self, source: Source, target: Portrait, strength: float = 1, regions: Collection[str] = SWAP_REGIONS
+        self, source: Source, target: Any, strength: float = 1, regions: Collection[str] = SWAP_REGIONS
     ) -> SwappedFace:
-        """One analysed face, before it is pasted."""
+        """One face that the renderer has prepared, before it is pasted."""
         return self.renderer.render(source.portraits, source.encoded, target, strength, regions)
 
     @property

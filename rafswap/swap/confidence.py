@@ -2,35 +2,17 @@
 
 from functools import cache
 
-import cv2
 import numpy as np
 
 from rafswap.analysis.face import Face
 from rafswap.analysis.facial_hair import facial_hair, hair_zones
-from rafswap.analysis.occlusion import occluded_shares
 from rafswap.analysis.parts import FACE, REGIONS, Part
 from rafswap.geometry.expression import boundary_distance, expression_of, hull_distance
-from rafswap.geometry.mesh import (
-    BROWS,
-    LEFT_EYE,
-    OVAL,
-    RIGHT_EYE,
-    SURFACE,
-    eye_span,
-    mean_face,
-    polygon_mask,
-    with_surround,
-)
-from rafswap.geometry.warp import facing
+from rafswap.geometry.mesh import LEFT_EYE, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
+from rafswap.geometry.warp import foreshortening
 from rafswap.imaging.arrays import Array
-from rafswap.imaging.colour import LOG_OFFSET
-from rafswap.imaging.filters import blur, broad, feather, smoothstep
+from rafswap.imaging.filters import blur, feather, smoothstep
 from rafswap.swap.config import ConfidenceConfig, EyeConfig
-
-
-@cache
-def frontal_areas() -> Array:
-    return facing(with_surround(mean_face()))[:, 2]
 
 
 def nearness(points: list[int], far: float, close: float) -> Array:
@@ -39,15 +21,9 @@ def nearness(points: list[int], far: float, close: float) -> Array:
     return smoothstep(np.linalg.norm(flat[:, None] - flat[points], axis=-1).min(1), far, close)
 
 
-@cache
-def near_brows() -> list[Array]:
-    return [nearness(brow, 0.1, 0.05) for brow in BROWS]
-
-
 def stretch(source: Array, target: Array) -> Array:
     """For each point `with_surround`, by how much the area around it grows from one mesh to the other."""
-    before, after = (facing(with_surround(mesh))[:, 2].clip(0) / eye_span(mesh) ** 2 for mesh in (source, target))
-    return (after + 0.05 * frontal_areas()) / (before + 0.05 * frontal_areas())
+    return (foreshortening(target) + 0.05) / (foreshortening(source) + 0.05)
 
 
 def geometric_confidence(source: Array, target: Array, config: ConfidenceConfig) -> Array:
@@ -63,14 +39,6 @@ def geometric_confidence(source: Array, target: Array, config: ConfidenceConfig)
     turned_away = smoothstep(min(abs(has.yaw), side * (has.yaw - wants.yaw)), *config.turned_away)
     confidence *= 1 - turned_away * smoothstep(side * with_surround(mean_face())[:, 0], -0.04, 0.12)
     return confidence
-
-
-def whole_brows(source: Face, config: ConfidenceConfig) -> Array:
-    """For each point `with_surround`, 0 at a brow that is partly occluded: half of one would show beside another."""
-    shown = np.ones(len(boundary_distance()))
-    for hidden, brow in zip(occluded_shares(source, BROWS), near_brows(), strict=True):
-        shown *= 1 - brow * smoothstep(hidden, *config.hidden_brow)
-    return shown
 
 
 @cache
@@ -99,22 +67,10 @@ def beard_alpha(face: Face, config: ConfidenceConfig, excess: float = 0) -> Arra
     )
 
 
-def shadows(source: Face, config: ConfidenceConfig) -> Array:
-    """1 on skin that is dark beside hair or a hand. On the target, such a shadow would look like a bruise."""
-    span = eye_span(source.mesh)
-    grey = np.log(cv2.cvtColor(source.pixels, cv2.COLOR_RGB2GRAY) / np.float32(255) + np.float32(LOG_OFFSET))
-    occluders = np.maximum(
-        source.mask(Part.HAIR), (1 - source.mask(*FACE)) * polygon_mask(source.mesh, len(grey), OVAL)
-    )
-    near = smoothstep(blur(occluders, 0.08 * span), 0.01, 0.1)
-    darker = broad(grey, source.mask(Part.SKIN) * (1 - near), 0.15 * span) - blur(grey, 0.02 * span)
-    return near * smoothstep(darker, *config.shadow_depth)
-
-
-def clear_part(source: Face, config: ConfidenceConfig) -> Array:
+def clear_part(source: Face) -> Array:
     """1 on the bare face, less the inside of the mouth. Skin keeps further from what occludes it than features do."""
     span, bare = eye_span(source.mesh), source.mask(*FACE)
     features = smoothstep(blur(source.mask(*REGIONS), 0.03 * span), 0.02, 0.35)
-    unshaded = smoothstep(blur(bare, 0.03 * span), 0.65, 0.97) * (1 - shadows(source, config))
+    unshaded = smoothstep(blur(bare, 0.03 * span), 0.65, 0.97)
     clear = np.maximum(feather(bare, 0.05 * span) * features, unshaded)
     return clear * smoothstep(blur(source.mask(Part.MOUTH), 0.008 * span), 0.4, 0.05)

@@ -21,15 +21,22 @@ class ConfidenceConfig:
     stretch: tuple[float, float] = (2, 4)  # the growth in area of a cheek that is seen edge-on
     reenactment_stretch: tuple[float, float] = (3, 5)  # the same for FSGAN, whose Gr mends some
     turned_away: tuple[float, float] = (0.25, 0.42)  # the sine of the yaw that a source has beyond its target's
-    hidden_brow: tuple[float, float] = (0.2, 0.3)  # the occluded share
     moustache: tuple[float, float] = (0.68, 0.72)  # `facial_hair`'s scores on a target
     beard: tuple[float, float] = (0.58, 0.62)
     source_beard_excess: float = 0.12  # a source's must be so much denser, since leaving it behind costs likeness
-    shadow_depth: tuple[float, float] = (0.1, 0.3)  # log brightness, beside hair or a hand
+
+
+@dataclass(frozen=True)
+class ScratchConfig:
+    width: float = 0.02  # the most
+    length: float = 0.45  # the least
+    contrast: float = 3  # over the upper quartile of the skin's own ridges
+    least_levels: float = 20  # by which it is paler than what lies beside it
 
 
 @dataclass(frozen=True)
 class SwapConfig:
+    scratches: ScratchConfig = field(default_factory=ScratchConfig)
     eyes: EyeConfig = field(default_factory=EyeConfig)
     confidence: ConfidenceConfig = field(default_factory=ConfidenceConfig)
     occlusion: OcclusionConfig = field(default_factory=OcclusionConfig)
@@ -38,8 +45,8 @@ class SwapConfig:
     jaw_reach: float = 0.13  # how far around the outline the picture moves with it
     jaw_motion: float = 0.09  # the most
     straight_line: float = 0.4  # the length of a line in the background beside which the jaw stays
-    expression_shading: float = 0.7  # its strength: the prior also holds how people who smile differ from others
-    toned_ratio: tuple[float, float] = (1.0, 1.6)  # the log ratio of colourfulness at which one photo is grey or toned
     soft_enlargement: float = 1.6  # of a source, beyond which its skin borrows the target's texture
-    grey_tolerance: int = 2  # levels between the channels of a grey photo
+    # A photo is grey or toned if its brightness foretells its hue to within both of these.
+    toned_levels: float = 1.6
+    toned_share: float = 0.08  # of the deviation of its brightness
     sharpness: float = 1.06  # over the target's: cutting the crop out and pasting it back each soften it

@@ -11,7 +11,7 @@ from rafswap.imaging.arrays import Array
 from rafswap.imaging.colour import LOG
 from rafswap.imaging.filters import smoothstep
 from rafswap.swap.config import EyeConfig
-from rafswap.swap.warping import WarpedFace
+from rafswap.swap.guide import Guide
 
 
 class Iris(NamedTuple):
@@ -44,11 +44,11 @@ def iris_of(face: Face, config: EyeConfig) -> Iris:
     return Iris(np.median(colours[ring], 0), float(smoothstep(shown, *config.visible_iris)))
 
 
-def recolour_irises(face: Array, base: WarpedFace, eyes: Array, source: Face, target: Face, config: EyeConfig) -> None:
+def recolour_irises(guide: Guide, source: Face, target: Face, config: EyeConfig) -> None:
     """Change a guide's `face` in place. The pupils and the catchlights stay."""
-    wanted, own = iris_of(source, config), iris_of(target, config)
+    wanted, own, face, eyes = iris_of(source, config), iris_of(target, config), guide.face, guide.eyes
     y, x = np.nonzero(eyes > 0.05)
-    distance, colours = iris_distance(target.mesh, base.grid[:, y, x] * len(face)), base.colour[y, x]
+    distance, colours = iris_distance(target.mesh, guide.grid[:, y, x] * len(face)), guide.base[y, x]
     brighter = (colours - own.colour).mean(-1)
     alpha = (
         eyes[y, x] * smoothstep(distance, 1.0, 0.7) * smoothstep(distance, 0.15, 0.45) * smoothstep(brighter, 0.8, 0.3)

@@ -16,9 +16,8 @@ from rafswap.geometry.warp import centres, render, warp
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.colour import to_log
 from rafswap.imaging.filters import blur, feather, smoothstep
-from rafswap.swap.confidence import beard_alpha, clear_part, geometric_confidence, lid_alpha, whole_brows
+from rafswap.swap.confidence import beard_alpha, clear_part, geometric_confidence, lid_alpha
 from rafswap.swap.config import SwapConfig
-from rafswap.swap.priors import Priors
 
 MASKS = 128  # pixels across, which are enough for a source's soft masks
 
@@ -41,16 +40,15 @@ class WarpedTarget(NamedTuple):
     uv: Array  # 2, H, W: each pixel's place on a UV map of side 1
 
 
-def warp_source(source: Face, grid: Array, confidence: Array, shading: Array, config: SwapConfig) -> WarpedFace:
+def warp_source(source: Face, grid: Array, confidence: Array) -> WarpedFace:
     unit_grid, small = grid / len(source.pixels), source.resized(min(len(source.pixels), MASKS))
-    masks = cv2.merge([clear_part(small, config.confidence), small.mask(Part.SKIN, Part.NOSE)])
+    masks = cv2.merge([clear_part(small), small.mask(Part.SKIN, Part.NOSE)])
     clear, skin = cv2.split(warp(masks, unit_grid * len(masks), cv2.INTER_LINEAR))
-    colour = to_log(warp(source.pixels, grid)) + cv2.merge([shading] * 3)
-    return WarpedFace(colour, confidence.clip(0, 1) * clear, skin, unit_grid)
+    return WarpedFace(to_log(warp(source.pixels, grid)), confidence.clip(0, 1) * clear, skin, unit_grid)
 
 
 def warp_faces(
-    views: Sequence[Face], target: Face, shape: Array, priors: Priors, config: SwapConfig
+    views: Sequence[Face], target: Face, shape: Array, config: SwapConfig
 ) -> tuple[list[WarpedFace], WarpedTarget]:
     """Each view of the source, and the target. The eyes and the inside of the mouth are always the target's."""
     size, span, limits = len(target.pixels), eye_span(target.mesh), config.confidence
@@ -59,11 +57,7 @@ def warp_faces(
     views = [view.resized(round(1.3 * size)) if len(view.pixels) > 1.3 * size else view for view in views]
     forehead = smoothstep(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [
-        np.c_[
-            with_surround(view.mesh)[:, :2],
-            geometric_confidence(view.mesh, target.mesh, limits) * whole_brows(view, limits),
-        ]
-        for view in views
+        np.c_[with_surround(view.mesh)[:, :2], geometric_confidence(view.mesh, target.mesh, limits)] for view in views
     ]
     values.append(np.c_[with_surround(target.mesh)[:, :2], boundary_distance() * (1 - 0.5 * forehead)])
     maps = render(np.hstack([uv_layout()[:, :2], keeps[:, None], *values]), with_surround(shape), size)
@@ -72,11 +66,7 @@ def warp_faces(
         blur(polygon_mask(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE], [LIPS])
     )
     allowed = smoothstep(mouth + eyes, 0.8, 0.1) * (1 - kept * smoothstep(blur(lips, 0.012 * span), 0.95, 0.5))
-    warped_sources = []
-    for view, grid in zip(views, grids, strict=True):
-        shading = priors.reshading(view.mesh, target.mesh, config.expression_shading)
-        shading = warp(shading, len(shading) * uv, cv2.INTER_LINEAR)
-        warped_sources.append(warp_source(view, grid[:2], grid[2] * allowed, shading, config))
+    warped_sources = [warp_source(view, grid[:2], grid[2] * allowed) for view, grid in zip(views, grids, strict=True)]
 
     visible = feather(target.mask(*FACE), 0.04 * span)
     support = visible * smoothstep(blur(own[2], 0.025 * span), 0.0, 0.05)

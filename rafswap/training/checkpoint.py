@@ -11,7 +11,7 @@ from rafswap.errors import ModelError, TrainingError
 from rafswap.hub.published import read_file
 from rafswap.training.recipe import Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHECKPOINT = "checkpoint.pt"
 KEYS = {"format_version", "recipe", "step", "model", "optimizer"}  # that every format has
 # A checkpoint without "steps" is of a run whose default length was this.
@@ -86,10 +86,10 @@ def load_checkpoint(
     refusal = TrainingError(f"{path} holds another configuration. Resume with the run's own options.")
     if not state.get("settings", {}).items() <= settings(recipe).items():
         raise refusal
-    if state["format_version"] == 1:  # it has no discriminator, so a new one joins the run
+    if state["format_version"] < 3:  # a swap's run has one discriminator or none, and new ones join it
         groups = state["optimizer"]["param_groups"]
         groups += optimizer.state_dict()["param_groups"][len(groups) :]
-        state["critic"] = recipe.auxiliary.state_dict()
+        state["critic"] = recipe.auxiliary.state_dict() | state.get("critic", {})
     try:
         recipe.model.load_state_dict(state["model"])
         recipe.auxiliary.load_state_dict(state["critic"])

@@ -8,38 +8,47 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 
+from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.errors import TrainingError, naming_memory_errors
 from rafswap.hub import folders, remote
-from rafswap.hub.parts import build_part, load_analyzer, load_part, load_shared
+from rafswap.hub.parts import Module, build_part, load_analyzer, load_part, load_shared
 from rafswap.hub.thresholds import read_thresholds
+from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
 from rafswap.networks.makeup.network import MakeupNetwork
+from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
 from rafswap.networks.rafswap.network import PARTS
 from rafswap.pipelines.fsgan import FSGAN
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swap import RAFSwap
 from rafswap.safeguards.marking import check_writable
+from rafswap.swap.config import SwapConfig
+from rafswap.swap.guide import GuideModel
 from rafswap.swap.priors import Priors
 from rafswap.training.checkpoint import CHECKPOINT, stored_length
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.crops import cut_crops
 from rafswap.training.data.label import pictures_in, teach, write_labels
+from rafswap.training.data.parsed import ParsedFaces
+from rafswap.training.data.people import People
 from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.losses.arcface import ArcFace
 from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import LPIPS
 from rafswap.training.losses.recogniser import LENGTH, Recogniser
 from rafswap.training.recipe import Recipe, imagenet_weights
+from rafswap.training.recipes.appearance import AppearanceRecipe
 from rafswap.training.recipes.conditions import ConditionsRecipe
 from rafswap.training.recipes.detector import DetectorRecipe
 from rafswap.training.recipes.encoder import EncoderRecipe
 from rafswap.training.recipes.fsgan import GENERATORS
 from rafswap.training.recipes.landmarker import ReaderRecipe
 from rafswap.training.recipes.makeup import MakeupRecipe
+from rafswap.training.recipes.mixer import MixerRecipe
 from rafswap.training.recipes.paper import PaperRecipe
 from rafswap.training.recipes.segmenter import SegmenterRecipe
 from rafswap.training.recipes.swap import SwapRecipe
@@ -57,6 +66,27 @@ def priors_for(args: Namespace, start: Path) -> Priors:
     """A fresh network takes the priors that were fitted to its labels, if there are any."""
     own = args.labels / "priors"
     return load_part(Priors, own) if args.fresh and own.is_dir() else load_shared(Priors, start, "priors")
+
+
+def lite_recipe(args: Namespace, start: Path, corpus: Corpus, analyzer: FaceAnalyzer, config: SwapConfig) -> Recipe:
+    """The three parts that learn from whole faces in flat light. Each builds on those before it."""
+
+    def part(kind: type[Module], name: str) -> Module:
+        obtain = build_part if args.fresh and args.what == name else load_part
+        return obtain(kind, folders.owner(start, name) / name)
+
+    network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT) if args.what == "swap" else None
+    recogniser, estimator = Recogniser(args.recogniser), part(ConditionEstimator, "conditions")
+    faces = ParsedFaces(corpus, analyzer, network.size if network else estimator.config["size"])
+    people = People(faces, estimator, recogniser)
+    model = GuideModel(
+        config, priors_for(args, start), part(AppearanceEstimator, "appearance"), part(BandMixer, "mixer")
+    )
+    if network:
+        return SwapRecipe(people, network, model, recogniser)
+    if args.what == "mixer":
+        return MixerRecipe(people, model, recogniser)
+    return AppearanceRecipe(people, model.appearance, model.priors)
 
 
 def make_recipe(args: Namespace, start: Path) -> Recipe:
@@ -79,22 +109,13 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
         return ConditionsRecipe(
             corpus, obtain(ConditionEstimator, folders.owner(start, "conditions") / "conditions"), analyzer
         )
+    if args.what in ("appearance", "mixer", "swap"):
+        return lite_recipe(args, start, corpus, analyzer, thresholds.swap)
     if args.what == "encoder":
         encoder = obtain(HierarchicalEncoder, start / "encoder")
         if encoder.config["identity"] != LENGTH:
             raise TrainingError(f"The encoder in {start} is no recogniser. Its config needs an identity of {LENGTH}.")
         return EncoderRecipe(corpus, encoder, analyzer, Recogniser(args.recogniser))
-    if args.what == "swap":
-        network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT)
-        return SwapRecipe(
-            corpus,
-            network,
-            analyzer,
-            Recogniser(args.recogniser),
-            load_shared(ConditionEstimator, start, "conditions"),
-            priors_for(args, start),
-            thresholds.swap,
-        )
 
     if args.what in ("reenactor", "blender"):  # Gs and Gc serve the other models too
         folders.check_index(start, FSGAN.NAME, FSGAN.PARTS)

@@ -133,3 +133,8 @@ def test_help_imports_no_torch():
             [sys.executable, "-X", "importtime", "-m", "rafswap", *words], capture_output=True, text=True
         )
         assert run.stdout.startswith("usage:") and "torch" not in run.stderr
+
+
+def test_the_sources_face_can_be_chosen(model, group, target, tmp_path, change):
+    assert main(list(map(str, ["swap", group, target, "--source-face", 0, "-o", tmp_path / "a.png"]))) == 0
+    assert change(Image.open(tmp_path / "a.png"), model(group, target, source_face=0).image).max() <= 1

@@ -181,7 +181,7 @@ def test_a_deployed_space_runs_under_zerogpu(
                 client.predict(handle_file(source), handle_file(group), True, faces=[5], api_name="/swap")
         finally:
             app.terminate()
-        assert re.findall(r"asked for (\d+) s", app.stdout.read()) == ["30"] * 3
+        assert re.findall(r"asked for (\d+) s", app.stdout.read()) == ["6", "7", "6"]
 
 
 def test_a_subfolder_is_fetched_alone_and_a_download_can_be_forced(remote, server):

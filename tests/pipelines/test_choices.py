@@ -169,3 +169,21 @@ def test_a_mirror_image_leads_when_the_heads_face_opposite_ways(model, source):
 def test_a_result_keeps_its_mark_through_a_pickle(result, tmp_path, is_marked):
     pickle.loads(pickle.dumps(result)).image.save(tmp_path / "a.png")
     assert is_marked(tmp_path / "a.png")
+
+
+def test_a_face_of_the_source_can_be_chosen_and_the_default_is_warned_of(model, group, target, examples, change):
+    chosen, default = model(group, target, source_face=2), model(group, target)
+    assert chosen.warnings == [] and default.warnings[0].startswith("The source (group.png) shows 3 faces")
+    alone = model(examples / "c.jpg", target).image
+    assert change(chosen.image, alone).mean() < 0.5 * change(default.image, alone).mean()
+    assert change(model(model.prepare(group, source_face=2), target).image, chosen.image).max() <= 1
+
+
+def test_a_wrong_face_of_the_source_is_explained(model, group, target):
+    for source, number, message in (
+        (group, 3, "no face 3 in the source"),
+        (group, "1", "source_face is '1'"),
+        (model.prepare(group), 0, "is prepared"),
+    ):
+        with pytest.raises(OptionError, match=message):
+            model(source, target, source_face=number)

@@ -1,7 +1,6 @@
 """Real swaps with the bundled weights."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from PIL import Image
 from scipy.ndimage import distance_transform_edt
 
 from rafswap import ModelError, NoFaceError, RAFSwap
+from rafswap.analysis.face import Face
 from rafswap.analysis.parts import Part
 from rafswap.geometry.expression import expression_of
 from rafswap.geometry.mesh import OVAL, eye_span, polygon_mask
@@ -46,15 +46,17 @@ def test_the_face_has_the_sources_mark_in_the_targets_light(model, source, targe
     assert np.allclose(expression_of(plain.mesh), expression_of(original.mesh), atol=0.04)
 
 
-def test_a_fringe_and_the_brows_that_it_cuts_stay_behind(model, source, target, face_of, make_guide):
+def test_a_fringe_stays_behind(model, source, target, face_of, make_guide):
     face, other = face_of(model, source), face_of(model, target)
-    brows = round(face.mesh[[52, 282], 1].mean())
-    parts = face.parts.copy()
-    parts[: brows - 3] = Part.HAIR
-    guide, _, _, shape = make_guide(face, other)
-    x, y = shape[[52, 65, 282, 295, 151], :2].astype(int).T
-    assert guide.alpha[y, x].min() > 0.9
-    assert make_guide(replace(face, parts=parts), other).guide.alpha[y, x].max() < 0.1
+    fringe = np.indices(face.parts.shape)[0] < face.mesh[[105, 334], 1].min() - 5
+    fringed = Face(
+        np.where(fringe[..., None], np.uint8(20), face.pixels),
+        face.mesh,
+        np.where(fringe, np.uint8(Part.HAIR), face.parts),
+    )
+    guide, _, _, shape = make_guide(fringed, other)
+    x, y = shape[[151, 108, 337], :2].astype(int).T
+    assert guide.alpha[y, x].max() < 0.05 and np.abs(guide.face - guide.base)[y, x].max() < 0.12
 
 
 def test_paths_images_and_arrays_give_one_result(model, source, target, result):

@@ -1,5 +1,7 @@
 """The person comes from the source, and the photograph from the target."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,8 +9,9 @@ import torch
 from PIL import Image
 
 from rafswap.analysis.facial_hair import facial_hair, hair_zones
+from rafswap.analysis.warnings import warp_warnings
 from rafswap.geometry.expression import expression_of
-from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, polygon_mask, with_surround
+from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, eye_span, polygon_mask, with_surround
 from rafswap.geometry.warp import centres, render
 from rafswap.networks.analysis.conditions import Conditions
 from rafswap.swap.config import EyeConfig
@@ -106,3 +109,38 @@ def test_a_dense_beard_stays_on_the_target_and_does_not_come_with_the_source(
 def test_a_source_in_hard_light_is_warned_of(model, source, target):
     (warning,) = model(under_slats(np.asarray(Image.open(source))), target).warnings
     assert warning.startswith("The source has hard shadows")
+
+
+def test_a_sepia_print_stays_sepia(swapper, source, target, inner_face):
+    def sepia(grey):
+        return grey[..., None] * (1, 0.88, 0.68)
+
+    swapped = np.asarray(swapper(source, sepia(np.asarray(Image.open(target).convert("L"))).astype(np.uint8)).image)
+    assert np.quantile(np.abs(swapped - sepia(swapped[..., 0]))[inner_face], 0.999) < 6
+
+
+def test_a_scratch_stays_over_the_swapped_face(model, source, target, result, inner_face, change):
+    line = cv2.line(np.zeros((512, 512), np.uint8), (150, 90), (330, 470), 1, 2)
+    pixels = np.where(line[..., None], np.uint8(250), Image.open(target))
+    swapped, beside = (
+        model(source, pixels).image,
+        cv2.dilate(line, np.ones((13, 13))) > cv2.dilate(line, np.ones((7, 7))),
+    )
+    assert np.quantile(change(swapped, pixels)[inner_face & (line > 0)], 0.9) < 8
+    assert np.quantile(change(swapped, result.image)[inner_face & beside], 0.9) < 20
+
+
+def test_another_pitch_and_a_wide_open_mouth_are_warned_of(model, source, priors):
+    portrait = model.analyse(source, "source")
+    mesh, angle = portrait.face.mesh, np.radians(30)
+    nodding = mesh @ np.array([[1, 0, 0], [0, np.cos(angle), np.sin(angle)], [0, -np.sin(angle), np.cos(angle)]])
+    assert (nodding - nodding.mean(0))[4, 1] > (mesh - mesh.mean(0))[4, 1]  # the nose sinks
+    gaping = mesh + 0.4 * eye_span(mesh) * priors.blendshapes[..., 0]
+
+    def warnings(*meshes):
+        pair = (portrait._replace(face=replace(portrait.face, mesh=one)) for one in meshes)
+        return " ".join(warp_warnings(*pair, model.thresholds.warnings))
+
+    assert not warnings(mesh, mesh) and "wide-open" not in warnings(gaping, mesh)
+    assert "from above" in warnings(nodding, mesh) and "from below" in warnings(mesh, nodding)
+    assert "wide-open" in warnings(mesh, gaping)

@@ -11,7 +11,7 @@ from rafswap.geometry.mesh import mean_face
 from rafswap.geometry.warp import centres, warp
 from rafswap.imaging.arrays import planes
 from rafswap.networks.rafswap.retouch import MAPS, flow_from
-from rafswap.training.losses.discriminator import ProjectedDiscriminator, pose_and_expression_errors
+from rafswap.training.losses.discriminator import SwapDiscriminator, pose_and_expression_errors
 from rafswap.training.losses.fsgan import Discriminator
 from rafswap.training.recipes.fsgan import poisson
 from rafswap.training.recipes.swap import follow
@@ -21,11 +21,11 @@ def test_training_follows_a_flow_as_a_swap_does(target, change):
     torch.manual_seed(0)
     pixels, support = np.asarray(Image.open(target).resize((96, 96)), np.float32), torch.zeros(1, 1, 96, 96)
     support[..., 24:72, 24:72] = 1
-    flow = flow_from(3 * torch.randn(1, MAPS + 2, 32, 32), support)
+    flow = flow_from(3 * torch.randn(1, MAPS + 2, 32, 32), support, 20)
     moved = warp(pixels, centres(96) + 96 * flow[0].numpy())
     assert (follow(planes(pixels)[None], flow)[0] - planes(moved)).abs().mean() < 0.1 < change(moved, pixels).mean()
     assert 96 * (flow * (1 - support)).abs().max() < 1 < 96 * flow.abs().max()  # a cover is not dragged into the face
-    assert not flow_from(torch.randn(1, MAPS, 32, 32), support).any()
+    assert not flow_from(torch.randn(1, MAPS, 32, 32), support, 20).any()
 
 
 def test_the_errors_measure_a_pitch_and_an_opened_mouth():
@@ -39,9 +39,9 @@ def test_the_errors_measure_a_pitch_and_an_opened_mouth():
 
 def test_each_of_the_discriminators_losses_reaches_only_its_owner():
     torch.manual_seed(0)
-    discriminator = ProjectedDiscriminator(4, hidden=4)
+    discriminator = SwapDiscriminator(4)
     made = [torch.randn(2, count, 8, 8, requires_grad=True) for count in (52, 8, 16)]
-    losses = discriminator(made, [x.detach() + 1 for x in made], torch.ones(2, 1, 16, 16))
+    losses = discriminator(made, [x.detach() + 1 for x in made], [torch.ones(2, 1, 16, 16)] * 3)
     weights = [made[0], next(discriminator.parameters())]
     reached = [[grad is not None for grad in torch.autograd.grad(loss, weights, allow_unused=True)] for loss in losses]
     assert reached == [[True, False], [False, True]]

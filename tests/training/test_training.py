@@ -17,32 +17,50 @@ from rafswap.geometry.mesh import five_points
 from rafswap.hub import folders
 from rafswap.hub.folders import TOP_LEVEL
 from rafswap.hub.parts import load_part
+from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
+from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.priors import Priors
 from rafswap.training import commands
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.label import last_of_each_folder
+from rafswap.training.data.parsed import ParsedFaces
+from rafswap.training.data.people import People
 from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import vgg16
 from rafswap.training.losses.recogniser import Recogniser, mobilefacenet
+from rafswap.training.recipes.appearance import AppearanceRecipe
 from rafswap.training.recipes.conditions import ConditionsRecipe
 from rafswap.training.recipes.detector import CELLS, DetectorRecipe, targets
 from rafswap.training.recipes.encoder import EncoderRecipe
 from rafswap.training.recipes.fsgan import GENERATORS
 from rafswap.training.recipes.landmarker import ReaderRecipe
 from rafswap.training.recipes.makeup import MakeupRecipe
+from rafswap.training.recipes.mixer import MixerRecipe
 from rafswap.training.recipes.segmenter import SegmenterRecipe
 from rafswap.training.recipes.swap import SwapRecipe
 from rafswap.training.start import lite_network
 
 pytestmark = pytest.mark.slow
-RECIPES = ["detector", "reader", "conditions", "encoder", "swap", "residual swap", "makeup", "segmenter", *GENERATORS]
+RECIPES = [
+    "detector",
+    "reader",
+    "conditions",
+    "appearance",
+    "mixer",
+    "encoder",
+    "swap",
+    "residual swap",
+    "makeup",
+    "segmenter",
+    *GENERATORS,
+]
 
 
 def tiny_perceptual():
@@ -56,6 +74,11 @@ def train(recipe, run, steps, **options):
 def command(what, data, run, *options, steps=1):
     given = ["--recogniser", data / "recogniser.safetensors", "--steps", steps, "--batch-size", 2, "--device", "cpu"]
     return main(list(map(str, ["train", what, data, "-o", run, *given, *options])))
+
+
+def people_in(data, model, size):
+    faces = ParsedFaces(Corpus(data), model.analyzer, size)
+    return People(faces, model.helpers["conditions"], Recogniser(data / "recogniser.safetensors"))
 
 
 def same_weights(first, second):
@@ -103,16 +126,16 @@ def make_recipe(data, model, tiny_network, tiny_lite, tiny_makeup, priors):
         if name in GENERATORS:
             generator = FSGAN.PARTS[name](size=64, width=4)
             return GENERATORS[name](Corpus(data), generator, model.analyzer, tiny_perceptual(), SwapConfig())
-        kind, network = {
-            "encoder": (EncoderRecipe, tiny_lite.encoder),
-            "swap": (SwapRecipe, tiny_network),
-            "residual swap": (SwapRecipe, tiny_lite),
-            "makeup": (MakeupRecipe, tiny_makeup),
-        }[name]
-        guide = (model.helpers["conditions"], priors, SwapConfig()) if kind is SwapRecipe else ()
-        return kind(
-            Corpus(data), deepcopy(network), model.analyzer, Recogniser(data / "recogniser.safetensors"), *guide
-        )
+        recogniser = Recogniser(data / "recogniser.safetensors")
+        if name in ("encoder", "makeup"):
+            kind, network = (EncoderRecipe, tiny_lite.encoder) if name == "encoder" else (MakeupRecipe, tiny_makeup)
+            return kind(Corpus(data), deepcopy(network), model.analyzer, recogniser)
+        people, guide_model = people_in(data, model, 64), model.renderer.guide_model
+        if name == "appearance":
+            return AppearanceRecipe(people, AppearanceEstimator(size=32, widths=(8, 8), components=4), priors)
+        if name == "mixer":
+            return MixerRecipe(people, guide_model._replace(mixer=BandMixer(widths=(8, 8))), recogniser)
+        return SwapRecipe(people, deepcopy(tiny_network if name == "swap" else tiny_lite), guide_model, recogniser)
 
     return make
 
@@ -174,22 +197,11 @@ def test_an_encoder_that_is_no_recogniser_is_explained(data, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("flow", [False, True])
-def test_a_run_from_an_earlier_bundled_model_resumes_with_the_same_command(data, tmp_path, model, flow, priors):
+def test_a_run_from_an_earlier_bundled_model_resumes_with_the_same_command(data, tmp_path, model, flow):
     """Released `lite`s had the constructors' defaults, without or with a flow."""
     network = SwapNetwork(*(kind(flow=flow) if name == "generator" else kind() for name, kind in PARTS.items()))
-    train(
-        SwapRecipe(
-            Corpus(data),
-            network,
-            model.analyzer,
-            Recogniser(data / "recogniser.safetensors"),
-            model.helpers["conditions"],
-            priors,
-            SwapConfig(),
-        ),
-        tmp_path / "old",
-        1,
-    )
+    people = people_in(data, model, network.size)
+    train(SwapRecipe(people, network, model.renderer.guide_model, people.recogniser), tmp_path / "old", 1)
     state = torch.load(tmp_path / "old/checkpoint.pt")
     torch.save(state | {"settings": {"generator.flow": "true"} if flow else {}}, tmp_path / "checkpoint.pt")
     assert command("swap", data, tmp_path, "--learning-rate", 1e-5, steps=2) == 0
@@ -199,7 +211,7 @@ def test_a_run_from_an_earlier_bundled_model_resumes_with_the_same_command(data,
 
 def test_a_fresh_swap_takes_the_priors_of_its_labels_and_a_further_one_keeps_the_models(data, tmp_path, priors):
     fitted = load_part(Priors, data / "priors")
-    assert fitted.shadings.isfinite().all() and fitted.shadings.any() and not same_weights(fitted, priors)
+    assert fitted.shapes.isfinite().all() and fitted.shapes.any() and not same_weights(fitted, priors)
     for run, options, expected in (("fresh", ["--fresh"], fitted), ("further", [], priors)):
         assert command("swap", data, tmp_path / run, *options) == 0
         assert same_weights(RAFSwap.from_pretrained(tmp_path / run / "model").helpers["priors"], expected)
@@ -215,6 +227,8 @@ def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, referen
     ("part", "start", "kind"),
     [
         ("conditions", "lite", RAFSwap),
+        ("appearance", "lite", RAFSwap),
+        ("mixer", "lite", RAFSwap),
         ("segmenter", "lite", RAFSwap),
         ("completer", "lite", RAFSwap),
         ("reenactor", "fsgan", FSGAN),
@@ -224,6 +238,7 @@ def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, referen
 def test_the_command_trains_a_helping_network_into_a_model(data, tmp_path, monkeypatch, part, start, kind):
     monkeypatch.setattr(Perceptual, "pretrained", tiny_perceptual)
     options = ["--model", start, "--steps", 1, "--batch-size", 2, "--learning-rate", 1e-3, "--device", "cpu"]
+    options += ["--recogniser", data / "recogniser.safetensors"] * (part in ("appearance", "mixer"))
     assert main(list(map(str, ["train", part, data, "-o", tmp_path, *options]))) == 0
     models = [kind.from_pretrained(name, device="cpu") for name in (start, tmp_path / "model")]
     before, after = (one.all_parts() for one in models)
@@ -266,7 +281,7 @@ def test_a_checkpoint_of_another_run_or_a_newer_release_is_refused(make_recipe, 
     train(make_recipe("detector"), tmp_path, 1)
     with pytest.raises(TrainingError, match="another model"):
         train(make_recipe("swap"), tmp_path, 2)
-    torch.save(torch.load(tmp_path / "checkpoint.pt") | {"format_version": 3}, tmp_path / "checkpoint.pt")
+    torch.save(torch.load(tmp_path / "checkpoint.pt") | {"format_version": 4}, tmp_path / "checkpoint.pt")
     with pytest.raises(TrainingError, match="newer"):
         train(make_recipe("detector"), tmp_path, 2)
 
@@ -279,6 +294,29 @@ def test_a_checkpoint_of_format_1_resumes_whole(make_recipe, tmp_path):
     assert list(trainer.recipe.model.state_dict()) == list(stored["model"])  # the optimiser's state goes by order
     assert all(state["exp_avg"].shape == weight.shape for weight, state in trainer.optimizer.state.items())
     assert (trainer.step, trainer.train()) == (1, 2)
+
+
+def test_a_checkpoint_of_format_2_keeps_its_discriminator_and_gains_the_second(make_recipe, tmp_path):
+    train(make_recipe("swap"), tmp_path, 1)
+    stored = torch.load(tmp_path / "checkpoint.pt") | {"format_version": 2}
+    stored["critic"] = {name: x for name, x in stored["critic"].items() if name.startswith("heads.")}
+    groups = stored["optimizer"]["param_groups"][:3]
+    moments = {number: stored["optimizer"]["state"][number] for number in groups[2]["params"]}
+    torch.save(stored | {"optimizer": {"param_groups": groups, "state": moments}}, tmp_path / "checkpoint.pt")
+
+    trainer = Trainer(make_recipe("swap"), Plan(2, 2), make_accelerator(tmp_path))
+    heads = trainer.recipe.auxiliary.heads
+    torch.testing.assert_close(heads.state_dict(prefix="heads."), stored["critic"], rtol=0, atol=0)
+    assert torch.equal(trainer.optimizer.state[heads[0][0].weight]["exp_avg"], moments[min(moments)]["exp_avg"])
+    assert trainer.train() == 2
+
+
+def test_two_photos_of_one_person_are_paired_but_a_copy_or_a_generated_face_is_not(data, model):
+    people = people_in(data, model, 64)
+    people.faces.corpus.parsed[:] = np.arange(len(people.faces.corpus.parsed)) < 5
+    angles = [0, 0.8, 3, 3.1, 4.7, 0.7]  # cosines of 0.7 for the first two, and of 0.995 for the next two
+    people.identity = lambda index: torch.tensor([np.cos(angles[index]), np.sin(angles[index])])
+    assert {index: others.tolist() for index, others in people.other_photos().items()} == {0: [1], 1: [0]}
 
 
 def test_a_batch_that_cannot_be_divided_is_explained(make_recipe, tmp_path):

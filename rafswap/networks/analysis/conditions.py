@@ -9,18 +9,16 @@ from pixel to pixel.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
-from torch import Tensor, nn
+from torch import Tensor
 
 from rafswap.imaging.colour import LOG_OFFSET, from_log
-from rafswap.networks.resampling import double
-from rafswap.networks.resnet import BasicBlock, conv_norm_relu
+from rafswap.networks.unet import UNet
 
 PIVOT = -0.6  # the log brightness that contrast leaves as it is
 LEAST_GAIN = 0.25  # for contrast and saturation, which must be undone again
@@ -54,33 +52,15 @@ class ConditionEstimator(ModelMixin, ConfigMixin):
     @register_to_config
     def __init__(self, size: int = 128, widths: Sequence[int] = (16, 32, 64, 96)) -> None:
         super().__init__()
-        self.down = nn.ModuleList(
-            nn.Sequential(conv_norm_relu(inputs, width, 3, 2), BasicBlock(width, width))
-            for inputs, width in pairwise([7, *widths])
-        )
-        self.overall = nn.Sequential(
-            nn.Linear(sum(widths), 2 * widths[-1]), nn.ReLU(), nn.Linear(2 * widths[-1], widths[-1] + 8)
-        )
-        self.up = nn.ModuleList(
-            nn.ModuleList([conv_norm_relu(deep, width, 1), BasicBlock(width, width)])
-            for deep, width in pairwise(widths[::-1])
-        )
-        self.to_light = nn.Conv2d(widths[0], 12, 3, padding=1)
-        for parameter in (*self.to_light.parameters(), *self.overall[-1].parameters()):
-            nn.init.zeros_(parameter)
+        self.unet = UNet(7, widths, outputs=12, summaries=8)
 
     def forward(self, crops: Tensor, masks: Tensor) -> Conditions:
         """Crops are B, 3, size, size in [-1, 1]. The masks, B, 2, size, size, are of the skin and of the features."""
         steps = torch.linspace(-1, 1, crops.shape[-1], device=crops.device)
         places = torch.stack(torch.meshgrid(steps.abs(), steps, indexing="xy")).expand_as(masks)
         x = torch.cat([1.5 * (((crops + 1) / 2 + LOG_OFFSET).log() - PIVOT), masks, places], 1)
-        x = x.contiguous(memory_format=torch.channels_last)
-        *skips, x = features = [x := down(x) for down in self.down]
-        overall = self.overall(torch.cat([one.mean((2, 3)) for one in features], 1))[..., None, None]
-        x = x + overall[:, 8:]
-        for narrow, mix in (level.children() for level in self.up):
-            x = mix(double(narrow(x)) + skips.pop())
-        exposure, black, contrast, saturation = overall[:, :8].float().split([3, 3, 1, 1], 1)
-        light = 0.3 * F.pixel_shuffle(self.to_light(x), 2).float() + 0.3 * exposure
+        light, grade = self.unet(x)
+        exposure, black, contrast, saturation = grade.split([3, 3, 1, 1], 1)
+        light = 0.3 * F.pixel_shuffle(light, 2) + 0.3 * exposure
         gains = (LEAST_GAIN + (1 - LEAST_GAIN) * (0.4 * gain).clamp_max(1.2).exp() for gain in (contrast, saturation))
         return Conditions(light, 0.07 * (black.mean(1, True) + 0.3 * black), *gains)

@@ -53,7 +53,8 @@ class Generator(ModelMixin, ConfigMixin):
     """`widths` gives the channels at the size `start` and after each doubling.
 
     A `guided` one takes a guide of twice its last size, and gives the maps that `retouch` applies to it, with
-    `flow` also two that move it a little. The other kind is StyleGAN2 as published, and paints the picture.
+    `flow` also two that move it a little, on `flow_cells` across. The other kind is StyleGAN2 as published, and
+    paints the picture.
     """
 
     @register_to_config
@@ -64,6 +65,7 @@ class Generator(ModelMixin, ConfigMixin):
         style: int = 48,
         guided: bool = True,
         flow: bool = False,
+        flow_cells: int = 20,
     ) -> None:
         super().__init__()
         outputs = MAPS + 2 * flow if guided else 3

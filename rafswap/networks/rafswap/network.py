@@ -12,7 +12,7 @@ from rafswap.networks.rafswap.fusion import Fusion, Identity
 from rafswap.networks.rafswap.generator import Generator
 from rafswap.networks.rafswap.identity_residual import Residual
 from rafswap.networks.rafswap.mask import MaskPredictor
-from rafswap.networks.rafswap.retouch import retouch, sparing, with_residuals
+from rafswap.networks.rafswap.retouch import flow_from, retouch, sparing, with_residuals
 from rafswap.networks.resampling import enlarge, shrink
 
 PARTS = {"encoder": HierarchicalEncoder, "fusion": Fusion, "generator": Generator, "mask_predictor": MaskPredictor}
@@ -100,6 +100,10 @@ class SwapNetwork(nn.Module):
         maps = sparing(guide.kept, with_residuals(0.25 * image, [residual.maps for residual in residuals]))
         raw = retouch(guide.face, guide.base, guide.support, maps)
         return SwapOutput(styles, raw, enlarge(mask, raw.shape[-1]) * guide.support, maps, residuals)
+
+    def flow(self, output: SwapOutput, guide: GuideMaps) -> Tensor:
+        """What a guided face is still to follow: B, 2, H, W, in the crop's sides."""
+        return flow_from(output.maps.float(), guide.support, self.generator.config["flow_cells"])
 
     def generator_input(self, guide: GuideMaps) -> Tensor:
         """The guide at the generator's size and scale."""

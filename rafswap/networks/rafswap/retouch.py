@@ -7,7 +7,6 @@ from rafswap.imaging.colour import from_log
 from rafswap.networks.resampling import enlarge, shrink, smooth
 
 MAPS = 7  # a colour change, and gains for two bands of each of the guide's two faces
-FLOW_CELLS = 20  # across the crop: enough to move a lid or a mouth's corner
 
 
 def with_residuals(maps: Tensor, residuals: list[Tensor]) -> Tensor:
@@ -43,7 +42,7 @@ def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor
     return from_log(enlarge(rest, face.shape[-1]).addcmul(1 + of_face, face).addcmul(of_base, base))
 
 
-def flow_from(maps: Tensor, support: Tensor) -> Tensor:
+def flow_from(maps: Tensor, support: Tensor, cells: int) -> Tensor:
     """How far off each pixel takes its colour, in the crop's sides. It is smooth, and fades where the support ends."""
     flow = maps[:, MAPS:] if maps.shape[1] > MAPS else torch.zeros_like(maps[:, :2])
-    return enlarge(0.03 * shrink(flow, FLOW_CELLS).tanh() * shrink(support, FLOW_CELLS) ** 4, support.shape[-1])
+    return enlarge(0.03 * shrink(flow, cells).tanh() * enlarge(shrink(support, 20) ** 4, cells), support.shape[-1])

@@ -3,10 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-import cv2
+import numpy as np
 from torch import Tensor
 
 from rafswap.analysis.analyzer import FaceAnalyzer
@@ -15,6 +14,7 @@ from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.landmarks import FaceAnalysis
 from rafswap.errors import NoFaceError
 from rafswap.imaging.arrays import Array, to_pixels
+from rafswap.imaging.filters import scaled
 from rafswap.imaging.photos import Photo
 from rafswap.networks.rafswap.fusion import Identity
 from rafswap.networks.rafswap.network import SwapNetwork
@@ -53,12 +53,17 @@ class Renderer(ABC, Generic[Encoded]):
     def encode(self, source: Face) -> Encoded:
         """The work on one photo of the source, which serves any number of targets."""
 
+    def prepare(self, target: Portrait) -> Any:
+        """The work on the target that needs no source. `render` takes its outcome."""
+        return target
+
     @abstractmethod
     def render(
         self,
         sources: Sequence[Portrait],
         encoded: Sequence[Encoded],
-        target: Portrait,
+        target: Any,
+        /,
         strength: float,
         regions: Collection[str],
     ) -> SwappedFace: ...
@@ -72,10 +77,18 @@ class Renderer(ABC, Generic[Encoded]):
             )
 
     def pixels_for(self, target: Face, raw: Tensor, shown: Array) -> Array:
-        """A network's face as levels. A photo that is grey where it is `shown` stays grey."""
-        channels = cv2.split(target.pixels)
-        grey = not (reduce(cv2.max, channels) - reduce(cv2.min, channels) > self.config.grey_tolerance)[shown > 0].any()
-        return to_pixels(raw.mean(0).expand_as(raw) if grey else raw)
+        """A network's face as levels. A photo that is grey or toned where it is `shown`, as sepia is, stays so."""
+        colours = scaled(target.pixels, (64, 64))[scaled(shown.astype(np.float32), (64, 64)) > 0.5].astype(np.float64)
+        if len(colours) < 16:
+            return to_pixels(raw)
+        grey = colours.mean(1)
+        hue, powers = colours - grey[:, None], np.vander(grey / 255, 4)
+        toning = np.linalg.lstsq(powers, hue, rcond=1e-6)[0]
+        if (hue - powers @ toning).std() > min(self.config.toned_levels, self.config.toned_share * grey.std()):
+            return to_pixels(raw)
+        levels = np.arange(256)
+        palette = levels[:, None] + np.vander(levels.clip(grey.min(), grey.max()) / 255, 4) @ toning
+        return palette.round().clip(0, 255).astype(np.uint8)[to_pixels(raw.mean(0, keepdim=True))[..., 0]]
 
 
 def network_inputs(network: SwapNetwork, face: Face, region_stride: int = 1) -> tuple[Tensor, Tensor]:

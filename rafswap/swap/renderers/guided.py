@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rafswap.analysis.appearance import Appearance, appearance_of
 from rafswap.analysis.conditions import flattened, hardness
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.occlusion import hides_features, known_part, seen_through_lenses
@@ -19,18 +20,21 @@ from rafswap.geometry.warp import centres, chained, warp
 from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import from_log
 from rafswap.imaging.filters import smoothstep
+from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator, Conditions
 from rafswap.networks.fsgan.generators import Completer
+from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.fusion import Identity
 from rafswap.networks.rafswap.network import GuideMaps, SwapNetwork
-from rafswap.networks.rafswap.retouch import flow_from
 from rafswap.runtime import check_numbers, run_one
 from rafswap.swap.detail import DetailSource, outgrows
 from rafswap.swap.grain import match_grain
-from rafswap.swap.guide import Guide, prepare_swap
+from rafswap.swap.guide import Guide, GuideModel, warped_guide
 from rafswap.swap.inputs import completer_inputs, guide_maps
+from rafswap.swap.mixing import finished
 from rafswap.swap.priors import Priors
 from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs
+from rafswap.swap.scratches import scratches, without
 
 FADE_IN = 0.1  # the strength from which the mask is whole, and the face itself morphs
 FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
@@ -39,8 +43,17 @@ FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
 class EncodedSource(NamedTuple):
     identity: Identity
     flat: Face  # without its light and grade
+    appearance: Appearance
     completed: Face | None  # by Gc, if the photo hides a feature
     hardness: float  # of its light
+
+
+class FlatTarget(NamedTuple):
+    portrait: Portrait  # without its scratches
+    scratches: Array
+    flat: Face
+    conditions: Conditions
+    appearance: Appearance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,30 +62,43 @@ class GuidedRenderer(Renderer[EncodedSource]):
     completer: Completer
     priors: Priors
     conditions: ConditionEstimator
+    appearance: AppearanceEstimator
+    mixer: BandMixer
+
+    @property
+    def guide_model(self) -> GuideModel:
+        return GuideModel(self.config, self.priors, self.appearance, self.mixer)
 
     @torch.inference_mode()
     def encode(self, source: Face) -> EncodedSource:
         source, conditions = flattened(self.conditions, source)
         hidden = hides_features(source, self.config.occlusion)
         completed = complete(self.completer, seen_through_lenses(source, self.config.occlusion)) if hidden else None
+        identity = self.network.read(*network_inputs(self.network, source))
         return EncodedSource(
-            self.network.read(*network_inputs(self.network, source)), source, completed, hardness(source, conditions)
+            identity, source, appearance_of(self.appearance, source), completed, hardness(source, conditions)
         )
+
+    def prepare(self, target: Portrait) -> FlatTarget:
+        marks = scratches(target.face, self.config.scratches)
+        target = target._replace(face=without(target.face, marks))
+        flat, conditions = flattened(self.conditions, target.face)
+        return FlatTarget(target, marks, flat, conditions, appearance_of(self.appearance, flat))
 
     def render(
         self,
         sources: Sequence[Portrait],
         encoded: Sequence[EncodedSource],
-        target: Portrait,
+        prepared: FlatTarget,
         strength: float,
         regions: Collection[str],
     ) -> SwappedFace:
-        size, (flat, conditions) = len(target.face.pixels), flattened(self.conditions, target.face)
-        guide, views, jaw, shape = prepare_swap(
-            [one.flat for one in encoded],
+        target, marks, flat, conditions, appearance = prepared
+        size, faces, model = len(flat.pixels), [one.flat for one in encoded], self.guide_model
+        guide, views, jaw, shape = swap = warped_guide(
+            faces,
             flat,
-            self.priors,
-            self.config,
+            model,
             strength=strength,
             regions=regions,
             alpha=None if target.photo.alpha is None else target.transform.crop(target.photo.alpha, size),
@@ -80,8 +106,8 @@ class GuidedRenderer(Renderer[EncodedSource]):
             enlargements=[min(eye_span(flat.mesh), span(target)) / span(source) for source in sources],
         )
         source, identity = sources[views[0].photo], encoded[views[0].photo].identity
-        shown = guide.shown[: len(views)]  # without what Gc made up
-        self.check_overlap(sum(weight for _, weight in shown) * guide.support, source, target)
+        self.check_overlap(sum(weight for _, weight in guide.shown[: len(views)]) * guide.support, source, target)
+        guide = finished(swap, faces, [one.appearance for one in encoded], appearance, model)
 
         raw, mask, flowed = self.generate(identity, jaw.face, guide, strength)
         jaw = jaw._replace(face=replace(jaw.face, pixels=warp(target.face.pixels, jaw.grid)))
@@ -96,12 +122,14 @@ class GuidedRenderer(Renderer[EncodedSource]):
             amount, own = strength * mask / (whole + 1e-6), chained(jaw.grid / size, chained(guide.grid * size, flowed))
             detail_sources = [DetailSource(target, own, 1 - amount * guide.alpha)] + [
                 DetailSource(sources[view.photo], view.in_photo(chained(grid, flowed)), amount * weight)
-                for view, (grid, weight) in zip(views, shown, strict=True)
+                for view, (grid, weight) in zip(views, guide.shown, strict=False)  # without what Gc made up
             ]
         warnings = list(warp_warnings(source, target, self.warning_config))
         if encoded[views[0].photo].hardness > self.warning_config.hard_light:
             warnings.append(sentence(source, "has hard shadows, which may leave traces. Use a photo in even light."))
-        return SwappedFace(raw, whole.astype(np.float32), detail_sources, source, warnings, attention_of(identity), {})
+        return SwappedFace(
+            raw, (whole * (1 - marks)).astype(np.float32), detail_sources, source, warnings, attention_of(identity), {}
+        )
 
     @torch.inference_mode()
     def generate(
@@ -109,12 +137,12 @@ class GuidedRenderer(Renderer[EncodedSource]):
     ) -> tuple[Array, Array, Array]:
         """The raw face, FMP's mask and the flow's sampling grid. A weaker swap is mixed with the base."""
         pixels, regions = network_inputs(self.network, target)
-        maps, size = guide_maps(guide), len(guide.support)
-        output = self.network.swap(identity, pixels, regions, GuideMaps(*(x[None].to(pixels.device) for x in maps)))
+        maps, size = GuideMaps(*(x[None].to(pixels.device) for x in guide_maps(guide))), len(guide.support)
+        output = self.network.swap(identity, pixels, regions, maps)
         check_numbers(output.maps, output.mask)
-        raw, flow = output.raw[0].float().cpu(), flow_from(output.maps.float().cpu(), maps.support[None])[0]
+        raw, flow = output.raw[0].float().cpu(), self.network.flow(output, maps)[0].cpu()
         if strength < 1:
-            raw = from_log(maps.base).lerp(raw, float(strength))
+            raw = from_log(planes(guide.base)).lerp(raw, float(strength))
         grid = centres(size) + np.float32(strength * size) * flow.numpy()
         return warp(to_pixels(raw), grid), output.mask[0, 0].cpu().numpy(), grid
 

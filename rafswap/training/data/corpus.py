@@ -61,9 +61,12 @@ class Corpus:
         with Image.open(parts_file(self.paths[index]), formats=["PNG"]) as file:
             return FROM_CELEBAMASK[np.asarray(file.resize(size, Image.Resampling.NEAREST))]
 
-    def odds(self, turned: float) -> Array:
-        """Each portrait's probability. A head turned by 40° is up to `1 + turned` times as likely as a frontal one."""
-        weights = 1 + turned * np.minimum(np.abs(self.yaws) / 40, 1) ** 3
+    def odds(self, turned: float, labelled: float = 1) -> Array:
+        """Each portrait's probability. A head turned by 40° is up to `1 + turned` times as likely as a frontal one.
+
+        One with labelled parts, which is a real photo, is `labelled` times as likely as one without.
+        """
+        weights = (1 + turned * np.minimum(np.abs(self.yaws) / 40, 1) ** 3) * np.where(self.parsed, labelled, 1)
         return weights / weights.sum()
 
     def draw(self, rng: Generator, odds: Array) -> Face:

@@ -11,7 +11,6 @@ from PIL import Image
 
 from rafswap.errors import TrainingError
 from rafswap.imaging.arrays import Array
-from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.statistics import fit_priors
 
 TEACHER = Path(__file__).with_name("teacher.py")
@@ -66,5 +65,5 @@ def write_labels(out: Path, portraits: list[Path], meshes: Array, scenes: list[P
         scenes_held_out=last_of_each_folder(scenes, 0.2),
         occluders=np.array(occluders, str),
     )
-    fit_priors(meshes[found], Corpus(out)).save_pretrained(out / "priors")
+    fit_priors(meshes[found]).save_pretrained(out / "priors")
     return int(found.sum())

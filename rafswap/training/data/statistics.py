@@ -1,22 +1,20 @@
 """What the guide knows of faces in general, worked out from labelled portraits."""
 
-import cv2
 import numpy as np
 import torch
+from scipy.linalg import eigh
 
-from rafswap.analysis.uv_map import to_uv
-from rafswap.geometry.crop import face_transform
-from rafswap.geometry.expression import Expression, expression_of, frontal
-from rafswap.geometry.mesh import MOUTH, OVAL, polygon_mask
-from rafswap.geometry.uv import uv_layout, zones
+from rafswap.analysis.landmarks import refine
+from rafswap.geometry.expression import expression_of, frontal, retargeted_shape
+from rafswap.geometry.mesh import fit, mean_face, twins
 from rafswap.imaging.arrays import Array
-from rafswap.imaging.colour import LOG_OFFSET
-from rafswap.imaging.filters import blur, broad, smoothstep
-from rafswap.swap.priors import UV_SIZE, Priors
-from rafswap.training.data.corpus import Corpus
+from rafswap.networks.analysis.appearance import AppearanceEstimator
+from rafswap.swap.priors import Priors
+from rafswap.training.data.people import People
 
-# Open eyes go with mascara, so their shading would be of who was photographed. Yaw's only costs likeness.
-SHADING = [name in ("gap", "smile", "pitch") for name in Expression._fields]
+# A component of shape passes by this many times the share of its variance that lies between people, up to the limit.
+# With 1 the error would be least, but the result would keep much of the target.
+SHAPE_GAIN, MOST_SHAPE_GAIN = 1.6, 1.15
 
 
 def following(effects: Array, meshes: Array) -> Array:
@@ -25,27 +23,34 @@ def following(effects: Array, meshes: Array) -> Array:
     return (np.linalg.pinv(causes - causes.mean(0)) @ (effects - effects.mean(0)).reshape(len(meshes), -1)).T
 
 
-def expression_shadings(corpus: Corpus) -> Array:
-    """The eyes and the inside of the mouth have none, and nor has the broad light."""
-    uv_maps, meshes = [], []
-    for index in range(len(corpus.paths)):
-        face = corpus[index].crop(face_transform(corpus.meshes[index]), 2 * UV_SIZE)
-        brightness = np.log(
-            cv2.cvtColor(to_uv(face, UV_SIZE).colour, cv2.COLOR_RGB2GRAY) + LOG_OFFSET, dtype=np.float32
-        )
-        uv_maps += [brightness, brightness[:, ::-1]]
-        meshes += [face.mesh, face.mirrored().mesh]
-    shadings = following(np.array(uv_maps), np.array(meshes)).reshape(UV_SIZE, UV_SIZE, -1).astype(np.float32)
-    inside = cv2.erode(
-        polygon_mask(UV_SIZE * uv_layout(), UV_SIZE, OVAL) - polygon_mask(UV_SIZE * uv_layout(), UV_SIZE, MOUTH),
-        np.ones((3, 3)),
-    )
-    skin = blur(inside, 0.7) * smoothstep(zones(UV_SIZE).from_eye, 0.01, 0.06)
-    return ((shadings - broad(shadings, skin, UV_SIZE / 8)) * skin[..., None] * SHADING).astype(np.float32)
-
-
-def fit_priors(meshes: Array, corpus: Corpus) -> Priors:
+def fit_priors(meshes: Array) -> Priors:
     priors, shapes = Priors(), following(np.array([frontal(mesh) for mesh in meshes]), meshes)
     priors.shapes.copy_(torch.from_numpy(shapes).view_as(priors.shapes))
-    priors.shadings.copy_(torch.from_numpy(expression_shadings(corpus)))
     return priors
+
+
+def fit_shape_filter(model: AppearanceEstimator, people: People, others: dict[int, Array], priors: Priors) -> None:
+    """Linear discriminant analysis of the changes that retargeting makes, within one person and between two.
+
+    The meshes are the landmark network's own, since its errors are among what the filter should take out.
+    """
+    corpus, analyzer, count = people.faces.corpus, people.faces.analyzer, model.config["components"]
+    meshes = {i: refine(analyzer.landmarker, corpus[i].pixels, corpus.meshes[i], analyzer.config).mesh for i in others}
+
+    def changes(pairs: Array) -> Array:
+        found = []
+        for source, target in ((meshes[first], meshes[second]) for first, second in pairs.tolist()):
+            scale, rotation, _ = fit(target, mean_face())
+            change = scale * (retargeted_shape(source, target, priors.blendshapes) - target) @ rotation
+            found += [change.ravel(), (change[twins()] * (-1, 1, 1)).ravel()]
+        return np.array(found)
+
+    same = np.array([(index, other) for index, photos in others.items() for other in photos if index < other])
+    within, total = changes(same), changes(np.random.default_rng(0).choice(list(others), (len(same), 2)))
+    basis = np.linalg.eigh(total.T @ total)[1][:, -count:]
+    within, total = (np.cov(x @ basis, rowvar=False) + 1e-8 * np.eye(count) for x in (within, total))
+    shares, directions = eigh(within, total)
+    to_components, gains = basis @ directions, np.clip(SHAPE_GAIN * (1 - shares), 0, MOST_SHAPE_GAIN)
+    lengths = np.linalg.norm(to_components, axis=0)  # of 1, which half precision holds well
+    model.to_components.copy_(torch.from_numpy(to_components / lengths))
+    model.from_components.copy_(torch.from_numpy(basis @ total @ directions * gains * lengths).T)

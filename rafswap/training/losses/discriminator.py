@@ -1,9 +1,12 @@
-"""Judge a swap through the frozen landmark network: by its pose and expression, and by how real it looks.
+"""Judge a swap by how real it looks, and through the frozen landmark network by its pose and expression.
 
 A projected discriminator (Sauer et al. 2021) works on features that already know faces, so it learns in minutes.
 """
 
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
+from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +16,8 @@ from rafswap.geometry.expression import feature_gaps
 from rafswap.geometry.mesh import SURFACE, mean_face
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.training.losses.image import unchanging, weighted
-from rafswap.training.losses.recogniser import fold_norms
+from rafswap.training.losses.recogniser import LENGTH, Recogniser, aligned, fold_norms
+from rafswap.training.muon import muon_groups
 
 
 class FrozenLandmarker(nn.Module):
@@ -54,26 +58,73 @@ def pose_and_expression_errors(meshes: Tensor, wanted: Tensor) -> tuple[Tensor, 
         return rotation.norm(dim=1), expression.norm(dim=1)
 
 
-class ProjectedDiscriminator(nn.Module):
-    def __init__(self, width: int, hidden: int = 64) -> None:
-        """`width` is the landmark network's."""
-        super().__init__()
-        self.heads = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(channels, hidden, 1),
-                nn.LeakyReLU(0.2),
-                nn.Conv2d(hidden, hidden, 3, padding=1),
-                nn.LeakyReLU(0.2),
-                nn.Conv2d(hidden, 1, 3, padding=1),
-            )
-            for channels in (width + 48, 2 * width, 4 * width)
-        )
+def projected_head(channels: int, hidden: int = 64) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(channels, hidden, 1),
+        nn.LeakyReLU(0.2),
+        nn.Conv2d(hidden, hidden, 3, padding=1),
+        nn.LeakyReLU(0.2),
+        nn.Conv2d(hidden, 1, 3, padding=1),
+    )
 
-    def forward(self, made: list[Tensor], real: list[Tensor], where: Tensor) -> tuple[Tensor, Tensor]:
-        """The network's loss and its own, which each reach only their owner's weights."""
-        fooling, judging = where.new_zeros(()), where.new_zeros(())
-        for head, ours, theirs in zip(self.heads, made, real, strict=True):
-            fooling = fooling + weighted(F.softplus(-unchanging(head, ours).float()), where)
+
+def pixel_head(widths: Sequence[int] = (32, 48, 48, 96, 96), strides: Sequence[int] = (2, 2, 1, 2, 1)) -> nn.Sequential:
+    head = nn.Sequential()
+    for (inputs, outputs), stride in zip(pairwise([6, *widths]), strides, strict=True):
+        head.extend([conv := nn.Conv2d(inputs, outputs, 3, stride, 1), nn.LeakyReLU(0.2)])
+        nn.init.kaiming_normal_(conv.weight)
+    return head.append(nn.Conv2d(widths[-1], 1, 1))
+
+
+class Discriminator(nn.Module):
+    """Each of its heads judges the patches of one feature map."""
+
+    def __init__(self, heads: Iterable[nn.Module]) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(heads)
+
+    def forward(self, made: list[Tensor], real: list[Tensor], where: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The network's loss and its own, which each reach only their owner's weights.
+
+        The network's is squared. A plain flaw should cost much, and a hint that only a discriminator sees little.
+        """
+        fooling, judging = made[0].new_zeros((), dtype=torch.float32), made[0].new_zeros((), dtype=torch.float32)
+        for head, ours, theirs, weight in zip(self.heads, made, real, where, strict=True):
+            fooling = fooling + weighted(F.softplus(-unchanging(head, ours).float()).square(), weight)
             fake, true = head(torch.cat([ours.detach(), theirs])).float().chunk(2)
-            judging = judging + weighted(F.softplus(fake) + F.softplus(-true), where)
+            judging = judging + weighted(F.softplus(fake) + F.softplus(-true), weight)
         return fooling / len(made), judging / len(made)
+
+
+class FaceDiscriminator(Discriminator):
+    """It judges a face by its pixels, knowing where on the face each lies, and by a recogniser's features."""
+
+    def __init__(self) -> None:
+        super().__init__([pixel_head(), projected_head(LENGTH), projected_head(LENGTH)])
+
+    def groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        groups = muon_groups([p for p in self.parameters() if len(p) > 1], self.parameters())
+        return [group | {"lr": learning_rate, "betas": (0.5, 0.99), "weight_decay": 0.1} for group in groups]
+
+    def judge(
+        self, recogniser: Recogniser, made: Tensor, real: Tensor, crops: Tensor, uv: Tensor, where: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The made faces' identity vectors, and the two losses."""
+        places = torch.cat([(2 * uv - 1).clamp(-1, 1), where], 1)
+
+        def features(faces: Tensor) -> tuple[Tensor, list[Tensor]]:
+            identity, maps = recogniser.with_features(faces, crops)
+            pixels = torch.cat([2 * faces, places], 1).contiguous(memory_format=torch.channels_last)
+            return identity.float(), [pixels, *(x * (x.detach().square().mean(1, True) + 1e-6).rsqrt() for x in maps)]
+
+        (identity, ours), (_, theirs), in_crop = features(made), features(real), aligned(where, crops)
+        fooling, judging = self(ours, theirs, [where, in_crop, in_crop])
+        return identity, fooling, judging
+
+
+class SwapDiscriminator(Discriminator):
+    """Heads on the features of a landmark network of this `width`, and a `FaceDiscriminator` beside them."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(map(projected_head, (width + 48, 2 * width, 4 * width)))
+        self.faces = FaceDiscriminator()

@@ -25,6 +25,7 @@ def unchanging(discriminator: nn.Module, x: Tensor) -> Tensor:
 
 def edges(images: Tensor) -> Tensor:
     """Differences between neighbours, across and down."""
+    images = images.contiguous()  # the gradient is many times as slow in mixed layouts
     return torch.cat([F.pad(images.diff(dim=3), (0, 1)), F.pad(images.diff(dim=2), (0, 0, 0, 1))], 1)
 
 
@@ -71,10 +72,12 @@ def restraint(maps: Tensor) -> Tensor:
 def identity_residuals(
     residuals: list[Residual], identity: Tensor, wanted: Tensor, where: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The error of the first faces' embedding gaps, and a penalty for strong or rough residuals."""
+    """The error of the embedding gaps, and a penalty for strong or rough residuals."""
     if not residuals:
         return where.new_zeros(()), where.new_zeros(())
     missing = (wanted - (wanted * identity).sum(1, keepdim=True) * identity) * wanted.shape[1] ** 0.5
-    errors = [F.mse_loss(residual.embedding_gap[: len(missing)], missing) for residual in residuals]
+    errors = [F.mse_loss(residual.embedding_gap, missing) for residual in residuals]
     maps = torch.stack([residual.maps for residual in residuals]).sum(0)
-    return torch.stack(errors).sum(), 3 * weighted(maps.square(), where) + 1.5 * weighted(edges(maps[:, :1]), where)
+    shading, flow = maps.split([1, 2], 1)  # a face that is bent looks real for longer than one that is shaded
+    penalty = weighted(shading.square() + 0.5 * flow.square(), where) + 1.5 * weighted(edges(shading), where)
+    return torch.stack(errors).sum(), penalty

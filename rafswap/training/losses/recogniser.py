@@ -29,8 +29,11 @@ STAGES = [
 
 
 def conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, int(kernel == 3), groups=groups, bias=False)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU6(inplace=True))
+    """A depthwise layer takes its stride afterwards. In bfloat16, a CPU is slow to find a strided one's gradient."""
+    late = groups > 1 and stride > 1
+    layer = nn.Conv2d(inputs, outputs, kernel, 1 if late else stride, int(kernel == 3), groups=groups, bias=False)
+    subsample = nn.AvgPool2d(1, stride) if late else nn.Identity()
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), subsample, nn.ReLU6(inplace=True))
 
 
 def named(**layers: nn.Module) -> nn.Sequential:
@@ -89,6 +92,11 @@ def recogniser_crop(mesh: Array, size: int) -> Array:
     return np.c_[scale * rotation.T, shift].astype(np.float32)
 
 
+def aligned(images: Tensor, crops: Tensor) -> Tensor:
+    grid = F.affine_grid(crops, [len(images), 1, SIZE, SIZE], align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
 class Recogniser(nn.Module):
     def __init__(self, weights: Path) -> None:
         super().__init__()
@@ -106,8 +114,7 @@ class Recogniser(nn.Module):
 
     def with_features(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Also the last maps of 14 and 7 cells. The slight blur keeps a generator from fooling it with fine noise."""
-        grid = F.affine_grid(crops, [len(faces), 3, SIZE, SIZE], align_corners=False)
-        x = F.grid_sample((faces + F.avg_pool2d(faces, 3, 1, 1)) / 2, grid, padding_mode="border", align_corners=False)
+        x = aligned((faces + F.avg_pool2d(faces, 3, 1, 1)) / 2, crops)
         x = imagenet_normalised(x).contiguous(memory_format=torch.channels_last)
         units = self.network[2]
         assert isinstance(units, nn.Sequential)

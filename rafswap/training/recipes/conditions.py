@@ -52,7 +52,7 @@ class ConditionsRecipe(Recipe):
         channels_last(model)
 
     def groups(self) -> list[dict[str, Any]]:
-        return muon_groups([*self.model.down.parameters(), *self.model.up.parameters()], self.model.parameters())
+        return muon_groups(self.model.unet.inner_parameters(), self.model.parameters())
 
     def optimizer(self) -> torch.optim.Optimizer:
         return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.02)

@@ -1,4 +1,5 @@
-import os
+"""The demo's endpoints, and how it is served."""
+
 import re
 import shutil
 import socket
@@ -7,43 +8,23 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 from itertools import permutations
-from pathlib import Path
-from urllib.parse import urlparse
 
+import gradio as gr
 import httpx
 import numpy as np
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 
 from rafswap import RAFSwap
-from rafswap.demo import QUEUE, build, launch
-from rafswap.demo.files import complaint, viewable, viewable_copy
+from rafswap.demo import QUEUE
 from rafswap.demo.inside import attention_html
 from rafswap.demo.storage import KEEP_SECONDS, SWEEP_SECONDS
 from rafswap.hub.folders import TOP_LEVEL
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GRADIO_TEMP_DIR", str(folder := tmp_path_factory.mktemp("gradio")))
-        yield folder
-
-
-@pytest.fixture(scope="module")
-def demo(model, transfer, fsgan, cache):
-    demo = build(model, transfer, other=fsgan)
-    launch(demo, block=False)
-    yield demo
-    demo.close()
-    demo.storage.close()
 
 
 @pytest.fixture
@@ -54,33 +35,8 @@ def client(demo, tmp_path, monkeypatch):
     client.close()
 
 
-@pytest.fixture
-def page(demo):
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
-    with sync_playwright() as playwright:
-        program = os.environ.get("CHROMIUM") or shutil.which("chromium")
-        page = playwright.chromium.launch(executable_path=program, args=flags).new_page()
-        page.outside = []
-        page.route(
-            lambda url: urlparse(url).hostname not in ("127.0.0.1", None),
-            lambda route: (page.outside.append(route.request.url), route.abort()),
-        )
-        page.goto(demo.local_url)
-        expect.set_options(timeout=60_000)
-        yield page
-
-
 def call(client, source, target, consent=True, **options):
     return client.predict(handle_file(source), handle_file(target), consent, **options, api_name="/swap")
-
-
-def upload(page, *paths):
-    """Fill the empty photo fields in their order."""
-    for path in paths:
-        empty = page.locator(".image-container:visible", has_text="Drop Image Here")
-        shown = page.locator(".image-frame img:visible").count()
-        empty.first.locator("input[type=file]").set_input_files(path)
-        expect(page.locator(".image-frame img:visible")).not_to_have_count(shown)
 
 
 def test_the_endpoint_returns_marked_and_labelled_files(client, source, target, result, is_marked):
@@ -144,44 +100,6 @@ def test_the_app_serves_the_model_named_and_deletes_its_files_when_stopped(
     assert not list(tmp_path.rglob("*.png"))
 
 
-def test_a_visitor_swaps_and_downloads_in_a_browser(page, source, target, is_marked):
-    upload(page, source, target)
-    page.get_by_role("button", name="Swap", exact=True).click()
-    expect(page.get_by_text("Confirm that the people shown agreed")).to_be_visible()
-
-    page.get_by_label("The people shown agreed").check()
-    page.get_by_role("button", name="Swap", exact=True).click()
-    for name, count in (("raw", 1), ("mask", 1), ("swap", 2)):
-        expect(page.locator(f"img[src$='{name}.png']")).to_have_count(count)
-    with page.expect_download() as download:
-        page.get_by_text("Download", exact=True).click()
-    assert is_marked(Path(download.value.path()))
-    assert page.outside == []
-
-    page.get_by_text("Look inside").click()
-    expect(page.locator("img[src$='-regions.png']:visible")).to_have_count(2)
-    expect(page.locator(".attention td")).to_have_count(144)
-
-    page.get_by_label("The people shown agreed").uncheck()
-    page.get_by_role("button", name="Swap", exact=True).click()
-    expect(page.locator("img[src$='swap.png'], img[src$='-regions.png'], .attention")).to_have_count(0)
-
-
-def test_a_visitor_chooses_fsgan_and_sees_its_stages(page, is_marked):
-    stages = page.locator(
-        ", ".join(f"img[src$='/{name}.png']:visible" for name in ("segmented", "reenacted", "completed", "blended"))
-    )
-    page.get_by_label("FSGAN").check()
-    page.locator("table tbody tr").first.click()
-    expect(stages).to_have_count(4)
-    for stage in stages.all():
-        assert is_marked(BytesIO(httpx.get(stage.get_attribute("src")).content))
-    page.get_by_label("RAFSwap", exact=True).check()
-    page.locator("table tbody tr").nth(1).click()
-    expect(stages).to_have_count(0)
-    expect(page.locator("img[src$='swap.png']").first).to_be_visible()
-
-
 def test_the_endpoint_takes_a_method(client, fsgan, source, target, same):
     assert same(call(client, source, target, method="FSGAN")[-1], fsgan(source, target))
     with pytest.raises(AppError, match="Choose RAFSwap or FSGAN"):
@@ -195,19 +113,6 @@ def test_the_panel_shows_each_layers_mean_with_queries_as_rows():
     first, second = np.reshape(re.findall(r">(\d+)</td>", attention_html(attention + 1e-6)), (2, 12, 12))
     assert (first[0, 0], second[3, 5], second[5, 3]) == ("50", "25", "0")
     assert "no attention" in attention_html(attention[:0])
-
-
-def test_an_example_takes_one_click(page):
-    page.locator("table tbody tr").first.click()
-    expect(page.locator("img[src$='swap.png']").first).to_be_visible()
-    expect(page.get_by_label("The people shown agreed")).not_to_be_checked()
-
-
-@pytest.fixture
-def mine(target, tmp_path):
-    """A photo that is not one of the examples."""
-    Image.open(target).save(tmp_path / "mine.png")
-    return tmp_path / "mine.png"
 
 
 def make_up(client, reference, target, consent=True, **options):
@@ -244,29 +149,6 @@ def test_the_makeup_endpoint_keeps_the_safeguards(client, reference, target, min
     ):
         with pytest.raises(AppError, match=message):
             make_up(client, *arguments, **options)
-
-
-def test_a_visitor_tries_a_look_and_moves_a_slider(page, target):
-    page.get_by_role("tab", name="Makeup").click()
-    page.locator("table:visible tbody tr").first.click()
-    shown = page.locator("img[src$='makeup.png']").first
-    expect(shown).to_be_visible()
-    for name in ("Lips", "Eyes", "Skin"):
-        before = shown.get_attribute("src")
-        page.get_by_label(f"number input for {name}").fill("0")
-        expect(shown).not_to_have_attribute("src", before)
-    with page.expect_download() as download:
-        page.get_by_text("Download", exact=True).last.click()
-    assert np.array_equal(above_the_label(Image.open(download.value.path())), above_the_label(Image.open(target)))
-    assert page.outside == []
-
-
-@pytest.fixture(scope="session")
-def same(change):
-    def same(path, expected):
-        return change(above_the_label(Image.open(path)), above_the_label(expected.image)).max() <= 1
-
-    return same
 
 
 def test_the_endpoints_take_faces_and_several_photos(client, model, transfer, source, reference, group, examples, same):
@@ -320,7 +202,7 @@ def test_the_queue_is_bounded(demo, monkeypatch):
 
     def busy(*_):
         go_on.wait(60)
-        raise complaint("Done.")
+        raise gr.Error("Done.", print_exception=False)
 
     monkeypatch.setattr(demo.fns[number], "fn", busy)
     request = {"fn_index": number, "data": [None] * len(demo.fns[number].inputs), "session_hash": "crowd"}
@@ -329,52 +211,6 @@ def test_the_queue_is_bounded(demo, monkeypatch):
         go_on.set()
         http.get("data", params={"session_hash": "crowd"}, timeout=60)  # until all are through
     assert set(answers[:QUEUE]) == {200} and answers[-1] == 503
-
-
-@pytest.mark.parametrize(("tab", "button", "name"), [("Swap", "Swap", "swap"), ("Makeup", "Apply makeup", "makeup")])
-def test_a_visitor_picks_faces_in_a_heic_photo_and_reads_a_warning(
-    page, demo, cache, model, reference, group, tmp_path, tab, button, name, change, examples, within
-):
-    Image.open(group).save(tmp_path / "party.heic", quality=95)
-    Image.open(reference).resize((80, 80)).save(tmp_path / "tiny.png")
-    page.get_by_role("tab", name=tab).click()
-    upload(page, tmp_path / "tiny.png", tmp_path / "party.heic")
-    expect(page.locator("img[src$='party.png']")).to_be_visible()
-    expect(page.get_by_label("Face 1")).to_be_checked()
-    page.get_by_label("Face 1").uncheck()
-    page.get_by_label("Face 2").check()
-    page.get_by_label("The people shown agreed").locator("visible=true").check()
-    page.get_by_role("button", name=button, exact=True).click()
-    expect(page.get_by_text("(tiny.png) is far smaller than face 2")).to_be_visible()
-
-    shown = page.locator(f"img[src$='{name}.png']").first.get_attribute("src")
-    changed = change(Image.open(BytesIO(httpx.get(shown).content)), Image.open(tmp_path / "party.heic"))
-    assert [bool(within(changed, face.box).any()) for face in model.detect(group)] == [False, False, True]
-
-    page.get_by_label("Remove Image").locator("visible=true").last.click()
-    expect(page.get_by_label("Face 2")).to_have_count(0)
-    demo.storage.sweep(age=-1)
-    assert {path.name for path in cache.rglob("[!.]*.*")} <= {path.name for path in examples.iterdir()}
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="no such file name")
-def test_a_files_name_stays_text(page, source, tmp_path):
-    (odd := tmp_path / "<img src=x onerror=alert(1)>*a*&amp;.jpg").write_text("no picture")
-    page.on("dialog", lambda dialog: page.outside.append(dialog.message))
-    upload(page, odd, source)
-    page.get_by_label("The people shown agreed").first.check()
-    page.get_by_role("button", name="Swap", exact=True).click()
-    expect(page.get_by_text(re.compile("Could not read the source .*onerror"))).to_be_visible()
-    assert page.locator("img[src=x]").count() == 0 and page.outside == []
-    assert complaint("<b>.jpg").message == "&lt;b&gt;.jpg"
-
-
-def test_an_upload_whose_preview_would_be_too_large_keeps_its_bytes(demo, target, tmp_path, monkeypatch):
-    Image.open(target).save(photo := tmp_path / "large.heic")
-    monkeypatch.setattr("rafswap.demo.files.MOST_BYTES", 1000)
-    copy = Path(viewable_copy(photo, "target"))
-    assert viewable(copy) and copy.read_bytes() == photo.read_bytes()
-    copy.unlink()
 
 
 def test_an_upload_that_breaks_off_is_swept(demo):
