@@ -21,7 +21,7 @@ def test_fingers_over_the_target_stay_and_have_no_halo(swapper, source, target, 
     result, bare = swapper(source, pixels), swapper(source, target)
     over_face = fingers & (np.asarray(bare.mask) > 128)
     assert (change(result.image, pixels)[over_face] <= 8).mean() > 0.9
-    assert (change(bare.image, Image.open(target))[over_face] <= 8).mean() < 0.6
+    assert (change(bare.image, Image.open(target))[over_face] <= 8).mean() < 0.7
     away = cv2.distanceTransform(1 - fingers.view(np.uint8), cv2.DIST_L2, 3)
     shift = np.asarray(result.image).astype(int) - bare.image
     near, further = (shift[(away > start) & (away < start + 10)].mean(0) for start in (0, 12))

@@ -296,9 +296,9 @@ def test_a_swap_is_made_and_compared_by_keyboard(visitor):
     tab_to(visitor.editor.get_by_label("Show the original"))
     visitor.page.keyboard.press("End")
     expect(visitor.editor.get_by_alt_text("before the edit")).to_have_css("clip-path", re.compile(r"inset\(0px 0% "))
-    tab_to(visitor.button("Face 2"))
+    tab_to(visitor.button("Face 0"))
     visitor.page.keyboard.press("Space")
-    expect(visitor.button("Face 2")).to_be_focused()
+    expect(visitor.button("Face 0")).to_be_focused()
     assert not np.array_equal(visitor.shown(), before)
 
 

@@ -157,7 +157,7 @@ def test_a_face_draws_on_the_photo_nearest_its_pose(editor, target, change):
     for photo, near, far in ((target, frontal, aside), (target_aside, aside, frontal)):
         both = model([far, near], photo).image
         assert change(both, model(near, photo).image).mean() < 0.2 * change(both, model(far, photo).image).mean()
-        assert both == model(model.prepare([near, far]), photo).image
+        assert change(both, model(model.prepare([near, far]), photo).image).max() <= 1  # other threads round otherwise
 
 
 def test_a_mirror_image_leads_when_the_heads_face_opposite_ways(model, source):
