@@ -14,7 +14,6 @@ from rafswap.swap.config import ConfidenceConfig
 from rafswap.swap.guide import Guide
 from rafswap.swap.paste import paste
 from rafswap.swap.reenact import mesh_warp
-from rafswap.swap.renderers.base import Renderer
 from rafswap.swap.renderers.guided import GuidedRenderer
 
 
@@ -27,7 +26,7 @@ class GuideAloneRenderer(GuidedRenderer):
 
 class GuideAlone(RAFSwap):
     @property
-    def renderer(self) -> Renderer:
+    def renderer(self) -> GuidedRenderer:
         return GuideAloneRenderer(self.thresholds.swap, self.thresholds.warnings, self.network, **self.helpers)
 
 

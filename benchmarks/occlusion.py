@@ -24,7 +24,7 @@ from rafswap.swap.config import SwapConfig
 from rafswap.swap.inputs import completer_inputs
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.parsed import parsed_crop
-from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
+from rafswap.training.losses.recogniser import MobileFaceNet, Recogniser, recogniser_crop
 from rafswap.training.synthesis.glasses import wear_glasses
 from rafswap.training.synthesis.holes import with_holes
 from rafswap.training.synthesis.occluders import occlude
@@ -113,7 +113,7 @@ def main() -> None:
     model, corpus = FSGAN.from_pretrained(args.model), Corpus(args.labels, held_out=True)
     indices, rng = np.flatnonzero(corpus.parsed).tolist(), np.random.default_rng
     rows = [measure(model, corpus, corpus[n], rng(n)) for measure in (segmentation, completion) for n in indices]
-    models, recogniser = ablations(model), Recogniser(args.recogniser)
+    models, recogniser = ablations(model), MobileFaceNet(args.recogniser)
     for source, target in islice(pairwise(indices), args.pairs):
         with suppress(RAFSwapError):  # a pair that fails with any model counts for none
             rows.append(swaps(models, recogniser, corpus, corpus[source], corpus[target], rng(source)))

@@ -1,31 +1,22 @@
-"""The kernel distance between swaps and real faces, on DINOv2's features. It needs `pip install transformers`."""
+"""The kernel distance between swaps and real faces, on DINOv2's features. It needs the `evaluate` extra."""
 
 import argparse
 from contextlib import suppress
 from itertools import permutations
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from baselines import GuideAlone, warp_and_clone
 from tqdm import tqdm
-from transformers import Dinov2Model
 
 from rafswap import RAFSwap, RAFSwapError
 from rafswap.analysis.face import Portrait
-from rafswap.geometry.crop import CropTransform
-from rafswap.imaging.arrays import Array, to_tensor
-from rafswap.networks.resnet import imagenet_normalised
+from rafswap.evaluation.frechet import Dino
+from rafswap.imaging.arrays import Array
 from rafswap.pipelines.base import Source
 from rafswap.swap.paste import paste
 from rafswap.training.data.corpus import Corpus
-
-
-@torch.inference_mode()
-def features(dino: Dinov2Model, pixels: Array, transform: CropTransform) -> Array:
-    crop = to_tensor(transform.crop(pixels, 224, cv2.INTER_CUBIC))[None]
-    return dino(imagenet_normalised(crop)).pooler_output[0].double().numpy()
 
 
 def swapped(model: RAFSwap, source: Source, target: Portrait) -> Array:
@@ -55,8 +46,8 @@ def main() -> None:
     for index in tqdm(np.flatnonzero(corpus.parsed), unit="face", disable=None):
         with suppress(RAFSwapError):
             people.append(lite.analyse(corpus.paths[index]))
-    dino = Dinov2Model.from_pretrained("facebook/dinov2-small", use_kernels=False).eval()
-    real = np.array([features(dino, person.photo.pixels, person.transform) for person in people])
+    dino = Dino(torch.device("cpu"))
+    real = np.array([dino(person.photo.pixels, person.transform) for person in people])
     pairs = np.random.default_rng(0).permutation(list(permutations(range(len(people)), 2)))[: args.swaps]
 
     for name in args.models:
@@ -67,7 +58,7 @@ def main() -> None:
             source, target = sources[first], people[second]
             with suppress(RAFSwapError):
                 pixels = warp_and_clone(people[first], target) if name == "warp" else swapped(model, source, target)
-                made.append(features(dino, pixels, target.transform))
+                made.append(dino(pixels, target.transform))
                 done.append((first, second))
         distance = kernel_distance(np.array(made), real, np.array(done))
         print(f"{name}: {distance:.3f}, between {len(made)} swaps and {len(real)} real faces", flush=True)

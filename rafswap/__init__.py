@@ -14,21 +14,28 @@ from rafswap.errors import (
     SaveError,
     TrainingError,
     UnreadablePhotoError,
+    UnreadableVideoError,
 )
 
 if TYPE_CHECKING:
     from rafswap.analysis.analyzer import FaceAnalyzer
+    from rafswap.evaluation.report import Evaluation
+    from rafswap.evaluation.scoring import evaluate
     from rafswap.pipelines.choices import DetectedFace
     from rafswap.pipelines.fitting import MakeupResult
     from rafswap.pipelines.fsgan import FSGAN
     from rafswap.pipelines.makeup import MakeupTransfer
     from rafswap.pipelines.result import SwapResult
     from rafswap.pipelines.swap import RAFSwap
+    from rafswap.pipelines.verification import Verification, verify
+    from rafswap.pipelines.video import DetectedPerson, VideoResult
 
 __version__ = "0.8.0"
 __all__ = [
     "FSGAN",
     "DetectedFace",
+    "DetectedPerson",
+    "Evaluation",
     "FaceAnalyzer",
     "MakeupResult",
     "MakeupTransfer",
@@ -43,6 +50,11 @@ __all__ = [
     "SwapResult",
     "TrainingError",
     "UnreadablePhotoError",
+    "UnreadableVideoError",
+    "Verification",
+    "VideoResult",
+    "evaluate",
+    "verify",
 ]
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads this when it is imported
@@ -58,6 +70,12 @@ def __getattr__(name: str) -> Any:
         "MakeupTransfer": "pipelines.makeup",
         "MakeupResult": "pipelines.fitting",
         "DetectedFace": "pipelines.choices",
+        "DetectedPerson": "pipelines.video",
+        "VideoResult": "pipelines.video",
+        "Verification": "pipelines.verification",
+        "verify": "pipelines.verification",
+        "Evaluation": "evaluation.report",
+        "evaluate": "evaluation.scoring",
     }
     if name in modules:
         return getattr(import_module(f"rafswap.{modules[name]}"), name)

@@ -16,6 +16,10 @@ class UnreadablePhotoError(RAFSwapError):
     """A photo is missing, damaged or not a picture."""
 
 
+class UnreadableVideoError(RAFSwapError):
+    """A video is missing, damaged or of a kind that is refused."""
+
+
 class NoFaceError(RAFSwapError):
     """A photo shows no face that can be used."""
 

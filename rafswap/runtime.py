@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import onnxruntime
 import torch
@@ -58,23 +58,34 @@ def running_on(device: torch.device) -> Iterator[None]:
         yield
 
 
-def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-    """Do two jobs at once, each on half of PyTorch's threads. A small network gains little from more threads."""
-    threads, ready = torch.get_num_threads(), threading.Semaphore(0)
-    if threads < 2:
-        return first(), second()
+@contextmanager
+def workers(count: int, among: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """Threads that share PyTorch's among them. A small network gains little from more threads of its own."""
+    threads, ready = torch.get_num_threads(), threading.Barrier(count + 1)
 
-    def on_half(job: Callable[[], Any]) -> Any:
+    def take_share() -> None:
         torch.get_num_threads()  # a thread's first use of PyTorch would undo the next line
-        torch.set_num_threads(threads // 2)
-        ready.release()
-        return job()
+        torch.set_num_threads(max(1, threads // (among or count)))
+        ready.wait()
 
-    with ThreadPoolExecutor(2) as pool:
-        jobs = pool.submit(on_half, first), pool.submit(on_half, second)
-        for _ in jobs:
-            ready.acquire()
+    pool = ThreadPoolExecutor(count)
+    try:
+        for _ in range(count):
+            pool.submit(take_share)
+        ready.wait()
         torch.set_num_threads(threads)  # the setting is also the default for threads that start later
+        yield pool
+    finally:
+        ready.abort()
+        pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Do two jobs at once, each on half of PyTorch's threads."""
+    if torch.get_num_threads() < 2:
+        return first(), second()
+    with workers(2) as pool:
+        jobs = pool.submit(first), pool.submit(second)
         return jobs[0].result(), jobs[1].result()
 
 
@@ -87,8 +98,14 @@ def onnx_session(model: bytes) -> onnxruntime.InferenceSession:
     """A CPU session whose threads rest between runs, and so leave the cores to PyTorch."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 3  # errors alone
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def in_bfloat16(x: Tensor) -> torch.autocast:
+    """For face analysis, on a CPU that has instructions for it. It moves a landmark by a hundredth of a pixel."""
+    return torch.autocast("cpu", enabled=x.is_cpu and torch.cpu._is_avx512_bf16_supported())
 
 
 def beside(model: nn.Module, x: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 import ast
+from fractions import Fraction
 from xml.etree import ElementTree
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from rafswap.geometry.mesh import polygon_mask
 from rafswap.hub import folders
 from rafswap.hub.folders import PACKAGE
 from rafswap.hub.parts import build_part
+from rafswap.imaging.videos import open_video
 from rafswap.networks.makeup.network import MakeupNetwork
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
 from rafswap.networks.rafswap.fusion import Fusion
@@ -277,6 +280,63 @@ def with_fingers():
         return np.where(fingers[..., None], rounded * skin, face.pixels).clip(0, 255).astype(np.uint8), fingers > 0
 
     return with_fingers
+
+
+@pytest.fixture
+def make_clip(tmp_path):
+    def make_clip(
+        frames,
+        name="clip.mp4",
+        times=None,
+        codec="libx264",
+        crf=12,
+        sound=None,
+        turn=0,
+        aspect=1,
+        tags=None,
+        metadata=(),
+    ):
+        """25 frames a second. The sound is a tone that starts after half a second."""
+        path, base = tmp_path / "clips" / name, Fraction(1, 1000)
+        path.parent.mkdir(exist_ok=True)
+        with av.open(path, "w", options={"movflags": "+faststart"}) as output:
+            output.metadata.update(metadata)
+            stream = output.add_stream(
+                codec, 25, {"crf": str(crf), "preset": "ultrafast", "x265-params": "log-level=none"}
+            )
+            context, track = stream.codec_context, sound and output.add_stream(sound, 48_000, layout="mono")
+            context.height, context.width, _ = np.shape(frames[0])
+            context.pix_fmt = "rgb24" if codec.endswith("rgb") else "yuv420p"
+            context.time_base, context.sample_aspect_ratio = base, Fraction(aspect)
+            if tags:
+                context.colorspace, context.color_range, context.color_primaries, context.color_trc = tags
+            if turn:
+                stream.set_display_rotation(turn)
+            for number, pixels in enumerate(frames):
+                frame = av.VideoFrame.from_ndarray(np.array(pixels), "rgb24")
+                frame = (
+                    frame.reformat(format="yuv420p", dst_colorspace=tags[0], dst_color_range=tags[1]) if tags else frame
+                )
+                frame.pts, frame.time_base = round(1000 * (times[number] if times else number / 25)), base
+                output.mux(stream.encode(frame))
+            if track:
+                tone = np.sin(np.arange(48_000) / 10, dtype=np.float32) * (np.arange(48_000) > 24_000) / 2
+                samples = av.AudioFrame.from_ndarray(tone[None], "fltp", "mono")
+                samples.sample_rate, samples.time_base, samples.pts = 48_000, Fraction(1, 48_000), 0
+                output.mux([*track.encode(samples), *track.encode(None)])
+            output.mux(stream.encode(None))
+        return path
+
+    return make_clip
+
+
+@pytest.fixture(scope="session")
+def frames_of():
+    def frames_of(path):
+        with open_video(path, "video") as video:
+            return list(video.frames())
+
+    return frames_of
 
 
 def pytest_addoption(parser):

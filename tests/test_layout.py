@@ -14,7 +14,8 @@ from rafswap.hub.deploy import TOP_FILES, space_files
 from rafswap.hub.folders import PACKAGE, TOP_LEVEL
 
 # Each folder imports only those before it.
-ORDER = "errors runtime imaging networks geometry analysis swap makeup safeguards hub pipelines training demo cli"
+ORDER = "errors runtime imaging networks geometry analysis swap makeup safeguards video hub pipelines"
+ORDER += " evaluation training demo cli"
 
 
 def imported_modules(file):

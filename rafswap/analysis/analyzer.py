@@ -66,9 +66,15 @@ class FaceAnalyzer:
         return analysis if analysis.agreement >= self.config.plausible_agreement else None
 
     def search(
-        self, photo: Photo, sizes: Iterable[int], known: list[FaceAnalysis], everyone: bool
+        self,
+        photo: Photo,
+        sizes: Iterable[int],
+        known: list[FaceAnalysis],
+        everyone: bool,
+        tried: list[CropTransform] | None = None,
     ) -> list[FaceAnalysis]:
-        found, tried, config = list(known), list[CropTransform](), self.config
+        """Detections like those in `tried` are passed over, and each new one is added to it."""
+        found, tried, config = list(known), [] if tried is None else tried, self.config
         for size in sizes:
             for head in self.detector.detect(photo.pixels, size, config.detection_score):
                 if any(same_face(head, one, config) for one in tried) or any(

@@ -1,10 +1,27 @@
 """The thresholds by which faces are found, told apart and judged. A pair is (starts, complete) or (least, most)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class TrackingConfig:
+    """For videos. Cosines are the bundled encoder's, between a face and all that was seen of a person."""
+
+    same_cosine: float = 0.42  # from which a face is that person's
+    continuity: float = 0.3  # added to it where the person just was
+    sure_cosine: float = 0.55  # from which two people who were never seen together are one
+    memory_seconds: float = 1  # for which a lost person's place counts
+    false_alarm_seconds: float = 1  # for which a detection that was no face is not tried again
+    clear_agreement: float = 0.5  # the least with which a face is someone new, or adds to what is known of a person
+    pose_hysteresis: float = 0.12  # the change in a sine of the pose after which a source's view is chosen again
+    steadiness: float = 0.4  # the share of a keyframe's edit that is the last one's
+    unexplained_share: float = 0.06  # of an edit that optical flow cannot place, from which a keyframe is added
+    most_detour: float = 0.25  # crop sides by which a face may leave the straight way between two keyframes
 
 
 @dataclass(frozen=True)
 class AnalysisConfig:
+    tracking: TrackingConfig = field(default_factory=TrackingConfig)
     detection_score: float = 0.5
     crop_size: tuple[int, int] = (256, 640)  # pixels, between which a face's crop has the photo's resolution
 
@@ -13,6 +30,7 @@ class AnalysisConfig:
     plausible_agreement: float = 0.3  # below it, a detection is a false alarm
     sure_agreement: float = 0.75  # below it, landmarks that converged slowly are tried the other ways up
     least_face_share: float = 0.3  # of the outline that is parsed as face, for any agreement
+    least_head_share: float = 0.06  # of a head crop's middle that is parsed as face, for its landmarks to be refined
     converged_motion: float = 0.01  # crop sides that landmarks move in their last pass
     most_passes: int = 4
 

@@ -1,6 +1,6 @@
 """Find faces with any SCRFD model, through insightface."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, count, product
 from pathlib import Path
 
@@ -20,22 +20,28 @@ SMALL_FACE_SCALE = 0.4  # at which a face of 40 px is still among the sizes that
 TILE, OVERLAP = 640, 64  # a face that is wider than the overlap was found in an earlier pass
 
 
-def detector_file(name: str | Path) -> Path:
+def pack_file(name: str | Path, kind: str, patterns: Sequence[str], advice: str) -> Path:
     """The ONNX file that a path, or the name of one of insightface's model packs, stands for."""
     path = Path(name).expanduser()
     if path.is_file():
         return path
     if path.suffix or len(path.parts) > 1:
-        raise ModelError(f"The detector {name} does not exist. Give an SCRFD .onnx file or a pack such as buffalo_l.")
+        raise ModelError(f"The {kind} {name} does not exist. {advice}")
     try:
         pack = Path(ensure_available("models", str(name)))
     except (OSError, RuntimeError) as error:
         raise ModelError(
             f"insightface could not download its pack {name}. Check the name and the connection."
         ) from error
-    for file in sorted([*pack.rglob("det_*.onnx"), *pack.rglob("scrfd*.onnx")]):
+    for file in sorted(file for pattern in patterns for file in pack.rglob(pattern)):
         return file
-    raise ModelError(f"insightface's pack {name} holds no SCRFD detector. Choose another, such as buffalo_l.")
+    raise ModelError(f"insightface's pack {name} holds no {kind}. {advice}")
+
+
+def detector_file(name: str | Path) -> Path:
+    return pack_file(
+        name, "detector", ("det_*.onnx", "scrfd*.onnx"), "Give an SCRFD .onnx file or a pack such as buffalo_l."
+    )
 
 
 class Detector:

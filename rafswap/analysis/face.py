@@ -18,6 +18,7 @@ class Face:
     pixels: Array  # H, W, 3: uint8 RGB
     mesh: Array  # 478, 3
     parts: Array  # H, W: each pixel's Part
+    steady_pose: Array | None = None  # in a video, the pose for which a source's view is chosen
 
     def mask(self, *parts: int) -> Array:
         return mask_of(self.parts, parts)

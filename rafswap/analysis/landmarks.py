@@ -16,7 +16,7 @@ from rafswap.geometry.crop import CropTransform, face_transform, head_transform,
 from rafswap.geometry.mesh import BROWS, LEFT_EYE, LIPS, OVAL, RIGHT_EYE, five_points, mirror, polygon_mask
 from rafswap.imaging.arrays import Array, to_tensor
 from rafswap.networks.analysis.landmarker import FaceReader
-from rafswap.runtime import beside
+from rafswap.runtime import beside, in_bfloat16
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,8 @@ def predict_landmarks(
     """The mesh in the photo, and each part's score in the crop. A mirrored crop gives them other errors."""
     size = landmarker.config["size"]
     crop = transform.crop(pixels, size)
-    stages, scores = landmarker(beside(landmarker, to_tensor(crop[None, :, ::-1] if mirrored else crop[None])))
+    with in_bfloat16(crops := beside(landmarker, to_tensor(crop[None, :, ::-1] if mirrored else crop[None]))):
+        stages, scores = landmarker(crops)
     mesh, score = (stages[0, -1].float().cpu().numpy() + np.array([1, 1, 0])) * size / 2, scores[0]
     if mirrored:
         mesh, score = mirror(mesh, size), score.flip(-1)
@@ -123,12 +124,13 @@ def analyse_head(
 ) -> FaceAnalysis | None:
     """The face where a detector saw one, from landmarks on a mirrored head crop. None for a false alarm."""
 
-    def attempt(axis: Array) -> FaceAnalysis:
-        mesh, _ = predict_landmarks(landmarker, pixels, CropTransform(head.centre, axis), mirrored=True)
-        return refine(landmarker, pixels, mesh, config)
-
-    best = attempt(head.axis)
-    for axis in (-head.axis, head.down, -head.down):  # a detector may mistake which way is up
-        if best.agreement < (config.plausible_agreement if best.steady else config.sure_agreement):
-            best = max(best, attempt(axis), key=lambda one: one.agreement)
-    return best if best.agreement >= config.plausible_agreement else None
+    best: FaceAnalysis | None = None
+    for axis in (head.axis, -head.axis, head.down, -head.down):  # a detector may mistake which way is up
+        if best and best.agreement >= (config.plausible_agreement if best.steady else config.sure_agreement):
+            break
+        mesh, scores = predict_landmarks(landmarker, pixels, CropTransform(head.centre, axis), mirrored=True)
+        middle = scores[(slice(len(scores) // 4, -len(scores) // 4, 4),) * 2]
+        if np.isin(middle.argmax(-1), FACE).mean() >= config.least_head_share:
+            found = refine(landmarker, pixels, mesh, config)
+            best = found if best is None or found.agreement > best.agreement else best
+    return best if best and best.agreement >= config.plausible_agreement else None

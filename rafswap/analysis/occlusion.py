@@ -14,7 +14,7 @@ from rafswap.geometry.mesh import BROWS, IRISES, LEFT_EYE, LIPS, NOSE, OVAL, RIG
 from rafswap.imaging.arrays import Array, to_tensor
 from rafswap.imaging.filters import blur, feather, smoothstep
 from rafswap.networks.analysis.segmenter import Segment, Segmenter
-from rafswap.runtime import beside
+from rafswap.runtime import beside, in_bfloat16
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,9 @@ class OcclusionConfig:
 @torch.inference_mode()
 def segment(segmenter: Segmenter, pixels: Array) -> Array:
     """The probability of each `Segment` in a face's crop: H, W, 3."""
-    crop = to_tensor(resize(pixels, segmenter.config["size"])[None])
-    probabilities = segmenter(beside(segmenter, crop))[0].softmax(0).permute(1, 2, 0).contiguous().cpu().numpy()
+    with in_bfloat16(crop := beside(segmenter, to_tensor(resize(pixels, segmenter.config["size"])[None]))):
+        scores = segmenter(crop)
+    probabilities = scores[0].float().softmax(0).permute(1, 2, 0).contiguous().cpu().numpy()
     return cv2.resize(probabilities, pixels.shape[:2])
 
 

@@ -27,7 +27,8 @@ def nearest_views(sources: Sequence[Face], target: Face, mirror_penalty: float) 
 
     No face is symmetric, so a mirror image counts as turned `mirror_penalty` further away.
     """
-    wanted, poses = head_pose(target.mesh), [head_pose(source.mesh) for source in sources]
+    wanted = head_pose(target.mesh) if target.steady_pose is None else target.steady_pose
+    poses = [head_pose(source.mesh) for source in sources]
 
     def distance(view: View) -> float:
         yaw, pitch = poses[view.photo]

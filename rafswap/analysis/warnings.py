@@ -74,4 +74,4 @@ def makeup_warnings(reference: Portrait, target: Portrait, config: WarningConfig
         )
     for portrait in (reference, target):
         if for_eyes and wears_glasses(portrait.face, config):
-            yield sentence(portrait, "wears glasses, so the eyes get no makeup.")
+            yield sentence(portrait, "wears tinted or glaring glasses, so the eyes get no makeup.")

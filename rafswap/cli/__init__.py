@@ -9,18 +9,10 @@ from contextlib import contextmanager
 
 import rafswap
 from rafswap.cli.editing import add_makeup, add_swap
+from rafswap.cli.inspecting import add_detect, add_evaluate, add_verify
 from rafswap.cli.options import add_loading_options, loading, path
 from rafswap.cli.training import add_training
 from rafswap.errors import RAFSwapError, naming_memory_errors
-
-
-def detect(args: argparse.Namespace) -> None:
-    from rafswap.pipelines.methods import load_swapper
-
-    faces = load_swapper(args.model, **loading(args)).detect(args.photo)
-    print("face\tleft\ttop\tright\tbottom")
-    for number, face in enumerate(faces):
-        print(number, *face.box, sep="\t")
 
 
 def demo(args: argparse.Namespace) -> None:
@@ -39,10 +31,10 @@ def convert(args: argparse.Namespace) -> None:
 
 
 def deploy(args: argparse.Namespace) -> None:
-    from rafswap.demo import EXAMPLE_PHOTOS
+    from rafswap.demo import EXAMPLE_FILES
     from rafswap.hub.deploy import deploy
 
-    print(deploy(args.space, args.private, args.hardware, EXAMPLE_PHOTOS))
+    print(deploy(args.space, args.private, args.hardware, EXAMPLE_FILES))
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -52,10 +44,9 @@ def make_parser() -> argparse.ArgumentParser:
     add_swap(commands.add_parser("swap", help="put the source's face on the target"))
     add_makeup(commands.add_parser("makeup", help="put the reference's makeup on the target"))
 
-    listing = commands.add_parser("detect", help="number the faces in a photo, from the left")
-    listing.add_argument("photo", type=path)
-    add_loading_options(listing)
-    listing.set_defaults(run=detect)
+    add_detect(commands.add_parser("detect", help="number the faces in a photo, or the people in a video"))
+    add_verify(commands.add_parser("verify", help="look for the marks of an edit in photos or videos"))
+    add_evaluate(commands.add_parser("evaluate", help="score any method's swaps"))
 
     serving = commands.add_parser("demo", help="serve the demo page")
     serving.add_argument("--host", help="the address to listen on (default: this computer only)")
@@ -107,4 +98,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        print("Stopped. No unfinished file was kept.", file=sys.stderr)
         return 130

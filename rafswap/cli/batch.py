@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from PIL import Image
 from tqdm import tqdm
 
 from rafswap.cli.jobs import Job
-from rafswap.cli.outputs import Outputs, holds_data, is_whole
+from rafswap.cli.outputs import Outputs, holds_data, is_whole, job_named_by
 from rafswap.errors import RAFSwapError, SaveError
 from rafswap.imaging.photos import MOST_BYTES
-from rafswap.safeguards.marking import job_of, save_marked
+from rafswap.imaging.videos import is_video
 
-Edit = Callable[[Job], tuple[Image.Image, list[str]]]  # the result and its warnings
+Edit = Callable[[Job, str], list[str]]  # it writes a result that names this hash, and gives its warnings
 
 
 def fingerprint(settings: object, files: Iterable[Path]) -> str:
@@ -27,7 +26,10 @@ def fingerprint(settings: object, files: Iterable[Path]) -> str:
     for file in files:
         try:
             with file.open("rb") as content:
-                digest.update(hashlib.sha256(content.read(min(file.stat().st_size, MOST_BYTES))).digest())
+                own, size = hashlib.sha256(), file.stat().st_size
+                for _ in range(0, size if is_video(file) else min(size, MOST_BYTES), 1 << 20):
+                    own.update(content.read(1 << 20))
+                digest.update(own.digest())
         except (OSError, ValueError):
             digest.update(b"unread")
     return digest.hexdigest()[:24]
@@ -75,22 +77,26 @@ def run_batch(jobs: list[Job], edit: Edit, settings: str, shared: Sequence[Path]
     def run(job: Job) -> str:
         if job.fault:
             raise RAFSwapError(job.fault)
-        outputs.check(job.output)
-        photos, found = fingerprint(common, job.photos), job_of(job.output)
-        if found == f"{photos}-{settings}" and is_whole(job.output):
+        for output in (job.output, *job.extras.values()):
+            outputs.check(output)
+        photos, found = fingerprint(common, job.photos), job_named_by(job.output)
+        if (
+            found == f"{photos}-{settings}"
+            and is_whole(job.output)
+            and all(job_named_by(extra) == found and is_whole(extra) for extra in job.extras.values())
+        ):
             return "skipped"
         if found is not None and not found.startswith(f"{photos}-") and not force:
             raise SaveError(
                 f"{job.output} is the result of other photos or of another command, so it is kept. "
                 "Choose another folder, or give --force to replace it."
             )
-        outcome, (image, warnings) = "replaced" if holds_data(job.output) else "new", edit(job)
-        save_marked(image, job.output, f"{photos}-{settings}")
-        for warning in warnings:
+        outcome = "replaced" if holds_data(job.output) else "new"
+        for warning in edit(job, f"{photos}-{settings}"):
             tqdm.write(f"Warning for {job.output.name}: {warning}", sys.stderr)
         return outcome
 
-    for job in tqdm(jobs[team.rank :: team.size], unit="photo", position=team.rank):
+    for job in tqdm(jobs[team.rank :: team.size], unit="file", position=team.rank):
         try:
             tally[run(job)] += 1
         except Exception as error:  # even a fault of ours in one photo must not cost the rest

@@ -20,7 +20,7 @@ def count(text: str) -> int:
 
 
 def setting(text: str) -> tuple[str, str, object]:
-    found = re.fullmatch(r"(encoder|fusion|generator|mask_predictor)\.(\w+)=(.+)", text)
+    found = re.fullmatch(r"(encoder|fusion|generator|mask_predictor|makeup)\.(\w+)=(.+)", text)
     if not found:
         raise argparse.ArgumentTypeError("must be like fusion.use_fra=false or mask_predictor.use_fmp=false")
     try:
@@ -47,6 +47,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("mixer", "the band mixer of lite's guide", 7600, 8),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
         ("swap", "lite's swap network", 30_100, 8),
+        ("pigments", "the estimator of what a face wears", 5000, 24),
         ("makeup", "the makeup network", 5600, 4),
         ("segmenter", "Gs, which finds what occludes a face", 16_100, 16),
         ("reenactor", "FSGAN's Gr", 1500, 8),
@@ -54,13 +55,15 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("blender", "FSGAN's Gb", 2000, 8),
     ):
         run = steps.add_parser(name, help=f"train {about}")
-        run.add_argument("labels", type=path, help="the folder that `rafswap train label` wrote")
+        plain = ", or a plain folder of portraits" * (name == "swap")
+        run.add_argument("labels", type=path, help=f"the folder that `rafswap train label` wrote{plain}")
         add_run_options(run, length, batch, save_every=200)
         add_model_options(run)
         run.add_argument("--fresh", action="store_true", help="take this part's size from the model, not its weights")
-        if name in ("appearance", "mixer", "encoder", "swap", "makeup"):
-            run.add_argument("--recogniser", type=path, required=True, help="MobileFaceNet's weights, as safetensors")
-        if name == "swap":
+        if name in ("appearance", "mixer", "encoder", "swap", "pigments", "makeup"):
+            about = "MobileFaceNet's weights, as safetensors" + " (default: lite's encoder)" * (name != "encoder")
+            run.add_argument("--recogniser", type=path, required=name == "encoder", help=about)
+        if name in ("swap", "makeup"):
             add_settings(run)
 
     paper = steps.add_parser("paper", help="train the paper's full-size model, by its recipe")

@@ -9,6 +9,8 @@ from rafswap.demo.files import example
 from rafswap.demo.makeup import MAKEUP_EXAMPLES, makeup_tab
 from rafswap.demo.storage import Storage
 from rafswap.demo.swap import SWAP_EXAMPLES, swap_tab
+from rafswap.demo.verify import verify_tab
+from rafswap.demo.video import EXAMPLE_CLIP, video_tab
 from rafswap.imaging.photos import MOST_BYTES
 from rafswap.pipelines.makeup import MakeupTransfer
 from rafswap.pipelines.swapper import Swapper
@@ -17,12 +19,14 @@ from rafswap.safeguards.credentials import check_signing
 STYLE = ".main.fillable { padding: 12px clamp(8px, 2vw, 24px) !important } [role=tabpanel] { padding: 0 !important }"
 QUEUE = 64  # events that may wait; a visitor beyond them is told to try again
 SESSIONS = 300  # whose state is kept. Gradio would keep 10,000, each with a copy of the page's config
-EXAMPLE_PHOTOS = sorted({example(name) for one in SWAP_EXAMPLES + MAKEUP_EXAMPLES for name in one.photos})
+EXAMPLE_FILES = sorted(
+    {EXAMPLE_CLIP, *(example(name) for one in SWAP_EXAMPLES + MAKEUP_EXAMPLES for name in one.photos)}
+)
 INTRODUCTION = """\
 <header style="display: flex; flex-wrap: wrap; gap: 0 20px; align-items: center">
 <h1 style="margin: 0; font-size: 28px; letter-spacing: -0.02em">RAF<span style="color: #ea580c">Swap</span></h1>
-<p style="flex: 1 1 320px; margin: 0; color: var(--block-info-text-color)">Put a face, or its makeup, on another photo.
-Use photos of yourself, or of people who agreed.<br>
+<p style="flex: 1 1 320px; margin: 0; color: var(--block-info-text-color)">Put a face, or its makeup, on
+another photo or a video. Use photos of yourself, or of people who agreed.<br>
 Results are marked as AI-edited, and all files are deleted within an hour.</p>
 </header>
 """
@@ -38,12 +42,17 @@ def build(
     check_signing()
     storage = Storage()
     backend = Backend(swapper.analyzer.copy_on_cpu() if on_gpu else swapper.analyzer, storage, on_gpu)
+    swappers = {model.NAME: model for model in (swapper, other) if model}
     with gr.Blocks(title="RAFSwap", analytics_enabled=False) as page:
         gr.HTML(INTRODUCTION)
         with gr.Tab("Swap"):
-            swap_tab({model.NAME: model for model in (swapper, other) if model}, backend)
+            swap_tab(swappers, backend)
         with gr.Tab("Makeup"):
             makeup_tab(makeup, backend)
+        with gr.Tab("Video"):
+            video_tab(swappers | {"Makeup": makeup}, backend, page)
+        with gr.Tab("Verify"):
+            verify_tab()
     storage.keep_present_files()
     page.storage = storage
     return page.queue(max_size=QUEUE)

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from rafswap.analysis.analyzer import FaceAnalyzer
+from rafswap.analysis.overlaps import largest
 from rafswap.demo.budget import BUDGET
 from rafswap.demo.files import screen_sized, unedited
 from rafswap.demo.jobs import Job, LoadedJob
@@ -51,10 +52,12 @@ class Backend:
     storage: Storage
     on_gpu: OnGPU | None
 
-    def offloaded(self, work: Callable[..., Value]) -> Callable[..., Value]:
-        """`work` takes a `LoadedJob` first, and runs the networks."""
+    def offloaded(
+        self, work: Callable[..., Value], seconds: Callable[..., int] = LoadedJob.seconds
+    ) -> Callable[..., Value]:
+        """`work` runs the networks. `seconds` takes the same arguments, and says how long it needs the GPU."""
         work = explaining()(work)
-        return self.on_gpu(duration=LoadedJob.seconds)(work) if self.on_gpu else work
+        return self.on_gpu(duration=seconds)(work) if self.on_gpu else work
 
     def once(self, key: object, make: Callable[[], Value], pixels: Callable[[Value], int]) -> Value:
         """An upload's folder is named by the hash of its content, so a path can be part of the key."""
@@ -76,7 +79,7 @@ class Backend:
 
     def describe(self, path: Path, role: str) -> dict[str, Any]:
         """An upload as the page shows it. Boxes are in shares of the photo."""
-        with BUDGET.holding(path), explaining():
+        with BUDGET.holding(path):
             photo = self.photo(path, role)
             faces, extent = [DetectedFace.of(face, photo) for face in photo.faces], 2 * photo.pixels.shape[1::-1]
             crops = (face.transform.crop(photo.pixels, 96) for face in photo.faces)
@@ -85,7 +88,7 @@ class Backend:
             return {
                 "preview": unedited(screen_sized(photo.with_pixels(photo.pixels)), "upload"),
                 "formats": ["jpg", "png"] if lossy else ["png"],
-                "largest": max(range(len(faces)), key=lambda number: faces[number].size),
+                "largest": photo.faces.index(largest(photo.faces)),
                 "faces": [
                     {"box": np.divide(face.box, extent).tolist(), "picture": unedited(Image.fromarray(crop), "face")}
                     for face, crop in zip(faces, crops, strict=True)

@@ -20,15 +20,15 @@ EXAMPLE_FOLDER = Path(__file__).with_name("examples")
 SCREEN = 1400  # the most pixels across a preview
 
 
-def uploaded(upload: Upload, role: str) -> Path:
+def uploaded(upload: Upload, role: str, kind: str = "photo") -> Path:
     """The file as it was sent, so that the demo reads it, or says why not, just as the API does."""
     if not upload or not upload.get("path"):
-        raise OptionError(f"Add the {role} photo first.")
+        raise OptionError(f"Add the {role} {kind} first.")
     path = Path(upload["path"]).resolve()
     if not path.is_relative_to(Path(get_upload_folder()).resolve()):
         raise OptionError(f"The {role} must be an uploaded file. Upload it first.")
     if not path.is_file():
-        raise OptionError(f"The {role} photo has expired, since uploads are deleted within an hour. Add it again.")
+        raise OptionError(f"The {role} {kind} has expired, since uploads are deleted within an hour. Add it again.")
     return path
 
 

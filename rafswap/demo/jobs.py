@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from rafswap.demo.files import Upload, is_example, uploaded
 from rafswap.errors import OptionError
+from rafswap.makeup.shades import pigment_of
 from rafswap.pipelines.base import Pipeline, Source
 from rafswap.pipelines.choices import check_faces, check_source_face
 from rafswap.pipelines.fitting import REGIONS
@@ -30,6 +31,7 @@ class Job:
     faces: Any = None
     by_region: Mapping[str, Pick] = field(default_factory=dict)  # makeup's own references
     closely: bool = False  # whether the faces are numbered as `detect` numbers them, or as the page shows them
+    shades: Mapping[str, str] = field(default_factory=dict)  # makeup's colours, which come before any reference
 
     @classmethod
     def from_page(cls, request: dict[str, Any], role: str) -> "Job":
@@ -41,25 +43,36 @@ class Job:
         by_region = {region: pick(photo) for region, photo in request["regions"].items()}
         if not sources:
             raise OptionError("Choose at least one of the target's faces.")
-        if not (by_region or all(sources.values())):
+        settings = request["settings"]
+        shades = {region: settings[f"{region}_shade"][0] for region in REGIONS if region in settings.get("shades", [])}
+        if not (by_region or shades or all(sources.values())):
             raise OptionError(f"Add the {role} photo first.")
-        return cls(uploaded(request["target"], "target"), sources, None, by_region).checked(role)
+        return cls(uploaded(request["target"], "target"), sources, None, by_region, shades=shades).checked(role)
 
     @classmethod
     def from_endpoint(
-        cls, role: str, photos: list[Upload], target: Upload, faces: Any, one_each: bool, **by_region: Upload
+        cls,
+        role: str,
+        photos: list[Upload],
+        target: Upload,
+        faces: Any,
+        one_each: bool,
+        shades: Mapping[str, str] | None = None,
+        **by_region: Upload,
     ) -> "Job":
         regions = {region: Pick(uploaded(photo, role)) for region, photo in by_region.items() if photo}
-        picks = tuple(Pick(uploaded(photo, role)) for photo in photos if photo or not regions)
+        picks = tuple(Pick(uploaded(photo, role)) for photo in photos if photo or not (regions or shades))
         faces, path = check_faces(None if faces == [] else faces), uploaded(target, "target")
         if not one_each:
-            return cls(path, {None: picks}, faces, regions, closely=faces != "largest").checked(role)
+            return cls(path, {None: picks}, faces, regions, faces != "largest", shades or {}).checked(role)
         if not (isinstance(faces, list) and len(faces) == len(picks)):
             raise OptionError(f"Choose as many faces as there are {role} photos, which is {len(picks)}.")
         sources: dict[int | None, tuple[Pick, ...]] = {face: (pick,) for face, pick in zip(faces, picks, strict=True)}
-        return cls(path, sources, None, regions, closely=True).checked(role)
+        return cls(path, sources, None, regions, True, shades or {}).checked(role)
 
     def checked(self, role: str) -> "Job":
+        for shade in self.shades.values():
+            pigment_of(str(shade))  # any other text would be taken for a file's name
         if max(map(len, self.sources.values())) > MOST_PHOTOS or len(self.photos) > MOST_PHOTOS + len(REGIONS):
             raise OptionError(f"Give at most {MOST_PHOTOS} {role} photos.")
         return self

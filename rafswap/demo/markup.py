@@ -32,6 +32,16 @@ def choices(legend: str, name: str, values: Iterable[str], several: bool) -> str
     return f'<fieldset class="choices"><legend>{legend}</legend>{"".join(fields)}</fieldset>'
 
 
+def colour_pickers(legend: str, shades: Mapping[str, tuple[str, str]]) -> str:
+    """For each key, its name and its first colour. A colour counts once its box is ticked."""
+    fields = (
+        f'<span class="shade"><label><input type="checkbox" name="shades" value="{key}">{name}</label>'
+        f'<input type="color" name="{key}_shade" value="{colour}" aria-label="Colour of the {name}"></span>'
+        for key, (name, colour) in shades.items()
+    )
+    return f'<fieldset class="choices"><legend>{legend}</legend>{"".join(fields)}</fieldset>'
+
+
 def folded(summary: str, *content: str) -> str:
     return f'<details><summary>{summary}</summary><div class="folded">{"".join(content)}</div></details>'
 

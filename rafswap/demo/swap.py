@@ -38,14 +38,16 @@ def swap_tab(models: dict[str, Swapper], backend: Backend) -> None:
         given: Any = sources.get(None, sources)
         return models[method](given, loaded.target, faces=loaded.job.faces, strength=strength, regions=regions)
 
-    def swapped(job: Job, method: str, strength: float, regions: list[str] | None) -> SwapResult:
+    def swapped(
+        job: Job, method: str, strength: float, regions: list[str] | None, loaded: LoadedJob | None = None
+    ) -> SwapResult:
         if method not in list(models):
             raise OptionError(f"Choose {' or '.join(models)} as the method.")
         if regions == []:
             raise OptionError("Tick at least one region.")
         return backend.once(
             (job, method, strength, regions),
-            lambda: run_swap(backend.load(job, "source"), method, strength, regions),
+            lambda: run_swap(loaded or backend.load(job, "source"), method, strength, regions),
             lambda result: 2 * math.prod(result.image.size),
         )
 
@@ -70,7 +72,8 @@ def swap_tab(models: dict[str, Swapper], backend: Backend) -> None:
         if consent is not True:
             raise OptionError(NO_CONSENT)
         with BUDGET.holding(job.target, *job.photos):
-            result, photo = swapped(job, method, strength, regions), backend.photo(job.target, "target", job.closely)
+            loaded = backend.load(job, "source")  # it is held, since a large result pushes it out of the cache
+            result, photo = swapped(job, method, strength, regions, loaded), loaded.target
             raw, edited = hand_over(labelled(result.raw), "raw.png"), hand_over(labelled(result.image), "swap.png")
             before = unedited(photo.with_pixels(photo.pixels), "before")
             return raw, hand_over(result.mask, "mask.png"), edited, (before, edited), edited

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.sparse import csr_array
 
-from rafswap.geometry.mesh import LEFT_EYE, LIPS, mean_face, with_surround
+from rafswap.geometry.mesh import LEFT_EYE, LIPS, MOUTH, mean_face, with_surround
 from rafswap.geometry.warp import render
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import smoothstep
@@ -29,11 +29,13 @@ class Zones:
     x: Array  # from the middle of the face, to either side
     y: Array  # downwards; the eyes are at -0.35
     from_eye: Array  # the distance from the eye's opening, negative inside it
+    from_lips: Array  # the same for the lips' outline
+    from_mouth: Array  # and for the mouth's opening
     lips: Array  # the furthest that lipstick may reach
-    lids: Array
     eyes: Array  # lids, brows and the skin around them
     cheeks: Array
     forehead: Array  # its middle, which makeup leaves alone
+    middle: Array  # the nose's bridge, and the skin between the brows
 
 
 @cache
@@ -65,15 +67,10 @@ def zones(size: int) -> Zones:
         (1 - eyes) * smoothstep(y, -0.4, -0.25) * smoothstep(y, 0.5, 0.25) * smoothstep(x - 0.4 * y.clip(0), 0.1, 0.25)
     )
     forehead = smoothstep(x, 0.17, 0.13) * smoothstep(abs(y + 0.69), 0.11, 0.07)
-    from_eye = distance(LEFT_EYE)
-    lids = (
-        smoothstep(from_eye, -0.007, 0.001)
-        * smoothstep(from_eye, 0.11, 0.085)
-        * smoothstep(y, -0.33, -0.37)
-        * smoothstep(x, 0.59, 0.55)
-    )
+    middle = smoothstep(x, 0.13, 0.09) * smoothstep(abs(y + 0.28), 0.28, 0.22)
+    from_eye, from_lips, from_mouth = map(distance, (LEFT_EYE, LIPS, MOUTH))
     return Zones(
-        x, y, from_eye, smoothstep(distance(LIPS), 0.09, 0.06), lids * smoothstep(x, 0.12, 0.16), eyes, cheeks, forehead
+        x, y, from_eye, from_lips, from_mouth, smoothstep(from_lips, 0.09, 0.06), eyes, cheeks, forehead, middle
     )
 
 

@@ -11,7 +11,19 @@ from rafswap.hub.folders import PACKAGE, TOP_LEVEL
 
 TOP_FILES = ["app.py", "packages.txt", "requirements.txt"]
 MODULES = ["__init__.py", "errors.py", "runtime.py", "geometry/mean_face.txt"]
-FOLDERS = ["analysis", "demo", "geometry", "hub", "imaging", "makeup", "networks", "pipelines", "safeguards", "swap"]
+FOLDERS = [
+    "analysis",
+    "demo",
+    "geometry",
+    "hub",
+    "imaging",
+    "makeup",
+    "networks",
+    "pipelines",
+    "safeguards",
+    "swap",
+    "video",
+]
 
 
 def space_files(examples: Iterable[Path]) -> dict[str, Path]:

@@ -10,7 +10,7 @@ from rafswap.imaging.arrays import Array
 BROAD = 64  # cells across a crop, which hold all of its broad light
 
 
-def smoothstep(value: Array | float, start: float, end: float) -> Array:
+def smoothstep(value: Array | float, start: Array | float, end: float) -> Array:
     """Go smoothly from 0 at `start` to 1 at `end`."""
     t = np.clip((value - start) / (end - start), 0, 1)
     return t * t * (3 - 2 * t)

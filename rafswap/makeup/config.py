@@ -1,11 +1,19 @@
-"""The thresholds of a makeup transfer."""
+"""The thresholds of a makeup transfer. A pair is (starts, complete)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from rafswap.analysis.occlusion import OcclusionConfig
 
 
 @dataclass(frozen=True)
 class MakeupConfig:
     mirror_penalty: float = 0.3  # the sine of the yaw that a mirrored reference counts as further away
-    visible_lips: tuple[float, float] = (0.004, 0.01)  # their share of the reference's UV map, as (starts, complete)
+    presence: tuple[float, float] = (0.35, 0.65)  # the probability that a region wears makeup
+    visible_lips: tuple[float, float] = (0.004, 0.01)  # their share of the reference's UV map
     colourless_spread: float = 0.008  # of the hue that brightness does not explain, below which a photo is toned
-    dim_level: float = 170  # a photo whose brightest level is lower counts as underexposed
+
+    lenses: OcclusionConfig = field(default_factory=OcclusionConfig)
+    # Glasses' frames differ from the skin behind the lens by either of these, in log colour.
+    frame_brightness: float = 0.55
+    frame_hue: float = 0.3
+    frame_distance: float = 0.06  # eye spans from the eye, within which a dark line is its lashes

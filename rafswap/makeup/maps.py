@@ -26,7 +26,7 @@ class MakeupMaps:
     """Square maps on a UV map."""
 
     powder: Array  # the change in log colour around the eyes and on the cheeks
-    lipstick: Array  # the lips' change in log colour, and their gloss
+    lipstick: Array  # as `apply_lipstick` takes it
     outline: Array  # positive on the lips
 
 
@@ -36,8 +36,7 @@ class Placement:
 
     transform: CropTransform
     grid: Array  # in a square crop: each pixel's x and y on the UV map, and how far makeup may show there
-    bare_lips: Array  # their mean colour
-    exposure: float
+    white: Array  # what white is in its light, from 0 to about 1 in each channel
 
 
 def paintable(face: Face) -> Array:
@@ -50,16 +49,15 @@ def paintable(face: Face) -> Array:
     return visible * smoothstep(blur(eyes + teeth, 0.007 * span), 0.75, 0.2)
 
 
-def make_placement(transform: CropTransform, face: Face, bare_lips: Array, exposure: float) -> Placement:
-    return Placement(
-        transform, np.dstack([*from_uv(face.mesh, len(face.pixels)), paintable(face)]), bare_lips, exposure
-    )
+def make_placement(transform: CropTransform, face: Face, white: Array) -> Placement:
+    return Placement(transform, np.dstack([*from_uv(face.mesh, len(face.pixels)), paintable(face)]), white)
 
 
 def recolour_photo(photo: Array, placement: Placement, makeup_maps: MakeupMaps) -> None:
     """Recolour a photo's pixels where they are. They are never resampled."""
     size, step = len(makeup_maps.outline), max(1, round(placement.transform.side / FINEST))
-    maps = [makeup_maps.lipstick, np.dstack([makeup_maps.powder, makeup_maps.outline])]
+    stacked = np.dstack([makeup_maps.powder, makeup_maps.outline, makeup_maps.lipstick])
+    maps = [np.ascontiguousarray(part) for part in np.split(stacked, [4, 7], -1)]  # OpenCV warps four channels at most
     if placement.transform.side < size:  # a small face would sample a thin line at random
         maps = [cv2.GaussianBlur(values, (0, 0), 0.5 * size / placement.transform.side) for values in maps]
     rows, columns = placement.transform.bounds(photo.shape)
@@ -76,10 +74,10 @@ def recolour_photo(photo: Array, placement: Placement, makeup_maps: MakeupMaps) 
 
 
 def change_of(placement: Placement, maps: list[Array], grid: Array, levels: Array) -> Array:
-    (x, y, shown), white = cv2.split(grid), 255 * placement.exposure
-    lipstick, rest = (planes(warp(values, len(values) * np.stack([x, y]), cv2.INTER_LINEAR)) for values in maps)
-    colour = planes(levels) / white
-    change = apply_makeup(colour, rest[:3], lipstick, rest[3:].sigmoid(), planes(*placement.bare_lips)) - colour
+    (x, y, shown), white = cv2.split(grid), 255 * placement.white
+    here = planes(*(warp(values, len(values) * np.stack([x, y]), cv2.INTER_LINEAR) for values in maps))
+    (powder, outline, lipstick), colour = here.split([3, 1, 6]), planes(levels / white)
+    change = apply_makeup(colour, powder, lipstick, outline.sigmoid()) - colour
     return white * shown[..., None] * change.permute(1, 2, 0).numpy()
 
 

@@ -1,8 +1,11 @@
 """What all pipelines share: the screened way from a photo to its faces, and prepared sources."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -11,17 +14,23 @@ from torch import nn
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.landmarks import FaceAnalysis
 from rafswap.analysis.warnings import sentence
-from rafswap.errors import NoFaceError, OptionError
+from rafswap.errors import NoFaceError, OptionError, naming_memory_errors
 from rafswap.imaging.photos import Photo, PhotoInput, read_photo
+from rafswap.imaging.videos import open_video
+from rafswap.networks.batching import in_batches
 from rafswap.pipelines.choices import Choice, DetectedFace, check_source_face, pick, role
 from rafswap.pipelines.pretrained import Network, PretrainedModel
 from rafswap.pipelines.screening import screened
+from rafswap.pipelines.video import DetectedPerson, VideoPath, VideoRun
 from rafswap.runtime import running_on, side_by_side
 from rafswap.safeguards import nudity
+from rafswap.video.keyframes import EditedFace, KeyframeEditor
 
 Encoded = TypeVar("Encoded")
 Gathered = TypeVar("Gathered")
 Target = TypeVar("Target")
+Self = TypeVar("Self", bound="Pipeline")
+GPU_WORKERS, BATCHED_CROP = 12, 384  # threads that feed a GPU with keyframes, and the pixels across their faces
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +59,11 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
             faces = self.analyzer.find(read, everyone=True)
             nudity.screen(read, self.analyzer, faces)
             return [DetectedFace.of(face, read) for face in faces]
+
+    def detect_people(self, video: VideoPath) -> list[DetectedPerson]:
+        """The people in a video as they first appear. Their places in this list are the numbers that choose them."""
+        with self.going_through(video, "video", [], None) as run:
+            return run.people()
 
     def prepare(
         self,
@@ -135,6 +149,32 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
             )
             for number, analysis in pick(photo.faces, faces, photo.name).items()
         }
+
+    @contextmanager
+    def going_through(
+        self: Self, path: VideoPath, role: str, choice: Choice, edit: Callable[[Self, int, Portrait], EditedFace] | None
+    ) -> Iterator[VideoRun]:
+        """`edit` takes the pipeline that is to do the work, a person's number and that person's face."""
+        model = self.in_batches() if self.device.type == "cuda" else self
+        count = GPU_WORKERS if model is not self else min(torch.get_num_threads() + 1, 8) if self.is_small else 1
+        with naming_memory_errors("Use a smaller video, or close other programs"), open_video(path, role) as video:
+            editor = KeyframeEditor(video.name, model.analyzer, model.crop, edit and partial(edit, model))
+            yield VideoRun(video, editor, choice, self.device, count)
+
+    def in_batches(self: Self) -> Self:
+        """One with the same weights, whose networks join the calls of several threads. Its crops have one size."""
+        twin, analyzer = copy(self), self.analyzer
+        twin.network, twin.helpers = (
+            in_batches(self.network),
+            {name: in_batches(part) for name, part in self.helpers.items()},
+        )
+        twin.analyzer = replace(
+            analyzer,
+            landmarker=in_batches(analyzer.landmarker),
+            segmenter=in_batches(analyzer.segmenter),
+            config=replace(analyzer.config, crop_size=(BATCHED_CROP, BATCHED_CROP)),
+        )
+        return twin
 
     def check_together(self, first: Portrait, other: Portrait) -> None:
         """Refuse two photos that cannot belong to one source."""

@@ -6,12 +6,14 @@ import numpy as np
 
 from rafswap.errors import OptionError, naming_memory_errors
 from rafswap.geometry.uv import zones
+from rafswap.imaging.filters import blur, smoothstep
 from rafswap.imaging.photos import Photo
 from rafswap.makeup.maps import MakeupMaps, Placement, recolour_photo
+from rafswap.makeup.reading import REGIONS
+from rafswap.makeup.shades import gloss_of, shine
 from rafswap.pipelines.choices import Regions, check_regions, check_strength
 from rafswap.pipelines.result import Result
 
-REGIONS = ("lips", "eyes", "skin")
 STRONGEST = 1.5
 
 
@@ -39,15 +41,20 @@ class FittedFace:
     makeup_maps: dict[str, MakeupMaps]  # for each region, what its reference gave
     warnings: list[str]
 
-    def at(self, strengths: Strengths) -> MakeupMaps:
+    def at(self, strengths: Strengths, gloss: float | None) -> MakeupMaps:
+        """`gloss` takes the place of the reference's."""
         lips = self.makeup_maps.get("lips") or next(iter(self.makeup_maps.values()))
-        zone, powder = zones(len(lips.outline)), np.zeros_like(lips.powder)
+        zone, powder, lipstick = zones(len(lips.outline)), np.zeros_like(lips.powder), lips.lipstick.copy()
         for region, reach in (("eyes", zone.eyes), ("skin", zone.cheeks)):
             if region in self.makeup_maps:
                 powder += getattr(strengths, region) * reach[..., None] * self.makeup_maps[region].powder
-        return MakeupMaps(
-            powder, lips.lipstick * np.float32(strengths.lips * ("lips" in self.makeup_maps)), lips.outline
-        )
+        lipstick[..., :5] *= "lips" in self.makeup_maps
+        lipstick[..., 4] = lipstick[..., 4] if gloss is None else gloss
+        lipstick[..., :5] *= strengths.lips
+        inside = blur((lips.outline > 0).astype(np.float32), 0.012 * len(powder))
+        # The paler skin at their edge is no highlight.
+        lipstick[..., 4] *= np.where(lipstick[..., 4] > 0, shine(zone) * smoothstep(inside, 0.6, 0.9), 1)
+        return MakeupMaps(powder, lipstick, lips.outline)
 
 
 @dataclass(frozen=True)
@@ -55,12 +62,13 @@ class Fitting:
     photo: Photo
     faces: list[FittedFace]
     strength: float  # the call's, which multiplies those of the regions
+    finish: str | None = None
 
     @naming_memory_errors()
     def at(self, strengths: Strengths) -> "MakeupResult":
         pixels, warnings = self.photo.pixels.copy(), dict.fromkeys(one for face in self.faces for one in face.warnings)
         for face in self.faces:
-            recolour_photo(pixels, face.placement, face.at(strengths.times(self.strength)))
+            recolour_photo(pixels, face.placement, face.at(strengths.times(self.strength), gloss_of(self.finish)))
         return MakeupResult(self.photo.with_pixels(pixels), list(warnings), strengths, self)
 
 

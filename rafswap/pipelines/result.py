@@ -45,6 +45,8 @@ class SwapResult(Result):
     """FRA's attention between the source's twelve tokens: layers, heads, 12 queries, 12 keys. FSGAN has no layers."""
     stages: dict[str, Image.Image]
     """FSGAN's crop when "segmented", "reenacted", "completed" and "blended". RAFSwap has none."""
+    fmp_mask: Image.Image | None
+    """The network's own mask over `raw`, without the jaw's motion, the strength and the regions. FSGAN has none."""
     _faces: tuple[Face, Face] = field(compare=False, repr=False)
 
     @property

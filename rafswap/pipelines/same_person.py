@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -12,8 +11,9 @@ from rafswap.errors import OptionError
 from rafswap.geometry.crop import face_transform
 from rafswap.hub.folders import BUNDLED
 from rafswap.hub.parts import load_part
-from rafswap.imaging.arrays import to_tensor
+from rafswap.imaging.arrays import Array, to_tensor
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
+from rafswap.runtime import channels_last
 
 LEAST_COSINE = 0.25  # for the bundled encoder, which therefore judges for every model
 ADVICE = (
@@ -24,15 +24,19 @@ ADVICE = (
 
 @cache
 def recogniser() -> HierarchicalEncoder:
-    return load_part(HierarchicalEncoder, BUNDLED / "encoder")
+    channels_last(encoder := load_part(HierarchicalEncoder, BUNDLED / "encoder"))
+    return encoder
 
 
 @torch.inference_mode()
+def identity_of(pixels: Array, mesh: Array) -> Array:
+    """The unit identity vector of a face in a picture."""
+    crop = face_transform(mesh).crop(pixels, recogniser().config["size"])
+    return F.normalize(recogniser()(to_tensor(crop[None]))[-1].mean((2, 3)))[0].numpy()
+
+
 def identity_cosine(first: Face, second: Face) -> float:
-    size = recogniser().config["size"]
-    crops = np.stack([face_transform(face.mesh).crop(face.pixels, size) for face in (first, second)])
-    identities = F.normalize(recogniser()(to_tensor(crops))[-1].mean((2, 3)))
-    return float(identities[0] @ identities[1])
+    return float(identity_of(first.pixels, first.mesh) @ identity_of(second.pixels, second.mesh))
 
 
 def check_same_person(first: Portrait, other: Portrait) -> None:

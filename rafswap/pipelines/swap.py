@@ -1,18 +1,20 @@
 """RAFSwap, in its guided size `lite` or as the paper has it."""
 
+from typing import Any
+
 from diffusers import ModelMixin
 
 from rafswap.hub import folders
+from rafswap.imaging.photos import PhotoInput, read_photo
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.fsgan.generators import Completer
 from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.networks.rafswap.shortcuts.layers import apply_shortcuts
-from rafswap.pipelines.swapper import Swapper
-from rafswap.runtime import channels_last
+from rafswap.pipelines.swapper import Person, Swapper
+from rafswap.runtime import channels_last, running_on
 from rafswap.swap.priors import Priors
-from rafswap.swap.renderers.base import Renderer
 from rafswap.swap.renderers.guided import GuidedRenderer
 from rafswap.swap.renderers.painted import PaintedRenderer
 
@@ -40,11 +42,17 @@ class RAFSwap(Swapper[SwapNetwork]):
     def helpers_of(network: SwapNetwork) -> dict[str, type[ModelMixin]]:
         return GUIDE_PARTS if network.guided else {}
 
+    def network_inputs(self, source: Person, target: PhotoInput) -> dict[str, Any]:
+        """The arguments for `model.network(**inputs)` from two photos' largest faces, as a batch of one."""
+        with running_on(self.device):
+            prepared, (portrait,) = self.gather(source, "source"), self.portraits(read_photo(target, "target")).values()
+            return self.renderer.inputs(prepared.portraits, prepared.encoded, portrait)
+
     @property
     def is_small(self) -> bool:
         return self.network.guided
 
     @property
-    def renderer(self) -> Renderer:
+    def renderer(self) -> GuidedRenderer | PaintedRenderer:
         kind = GuidedRenderer if self.network.guided else PaintedRenderer
         return kind(self.thresholds.swap, self.thresholds.warnings, self.network, **self.helpers)

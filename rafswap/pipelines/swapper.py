@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -11,18 +12,36 @@ from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.landmarks import FaceAnalysis
 from rafswap.errors import NoFaceError
 from rafswap.geometry.regions import SWAP_REGIONS
+from rafswap.geometry.warp import centres
+from rafswap.imaging.arrays import Array
 from rafswap.imaging.photos import Photo, PhotoInput, read_photo
 from rafswap.pipelines.base import Pipeline, Source
-from rafswap.pipelines.choices import Choice, Faces, Regions, by_face, check_regions, check_strength
+from rafswap.pipelines.choices import (
+    Choice,
+    Faces,
+    Regions,
+    by_face,
+    check_regions,
+    check_source_face,
+    check_strength,
+    role,
+)
 from rafswap.pipelines.pretrained import Network
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.same_person import check_same_person
+from rafswap.pipelines.video import Progress, VideoPath, VideoResult
 from rafswap.runtime import running_on
+from rafswap.safeguards.watermark import watermark, with_watermark
 from rafswap.swap.detail import make_detail
 from rafswap.swap.paste import paste
 from rafswap.swap.renderers.base import Renderer, SwappedFace
+from rafswap.video.keyframes import EditedFace
 
 Person: TypeAlias = PhotoInput | Source | Sequence[PhotoInput | Source]
+
+
+def paste_face(pixels: Array, levels: Array, target: Portrait, face: SwappedFace) -> None:
+    paste(pixels, levels, target.transform, face.raw, face.mask, make_detail(target, face.raw, face.detail_sources))
 
 
 class Swapper(Pipeline[Network, Any]):
@@ -62,8 +81,7 @@ class Swapper(Pipeline[Network, Any]):
                         raise
                     warnings.append(str(error))
                     continue
-                detail = make_detail(portrait, swapped.raw, swapped.detail_sources)
-                paste(pixels, levels, portrait.transform, swapped.raw, swapped.mask, detail)
+                paste_face(pixels, levels, portrait, swapped)
                 warnings += swapped.warnings
                 shown = swapped, portrait
             if shown is None:
@@ -72,8 +90,47 @@ class Swapper(Pipeline[Network, Any]):
             swapped, portrait = shown
             raw, mask = Image.fromarray(swapped.raw), Image.fromarray(levels)
             stages = {name: Image.fromarray(stage) for name, stage in swapped.stages.items()}
-            inside = swapped.attention, stages, (swapped.source.face, portrait.face)
+            own = (
+                None if swapped.fmp_mask is None else Image.fromarray(cv2.convertScaleAbs(swapped.fmp_mask, alpha=255))
+            )
+            inside = swapped.attention, stages, own and own.resize(raw.size), (swapped.source.face, portrait.face)
             return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
+
+    def video(
+        self,
+        source: Person | Mapping[int, Person],
+        target: VideoPath,
+        output: VideoPath,
+        *,
+        faces: Faces = None,
+        source_face: int | None = None,
+        strength: float = 1.0,
+        regions: Regions = None,
+        progress: Progress | None = None,
+        job: str = "",
+    ) -> VideoResult:
+        """Swap a face in a video file, and write the result with its sound. The options are those of a photo.
+
+        `faces` are people's numbers, as `detect_people` gives them. `progress` is called after each frame, and stops
+        the work by raising. `job` is the hash by which a batch knows its results.
+        """
+        check_strength(strength)
+        chosen, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
+        with running_on(self.device):
+            picked = check_source_face(source_face)
+            sources = {number: self.gather(one, role("source", number), picked) for number, one in given.items()}
+
+        def edit(model: Swapper, number: int, target: Portrait) -> EditedFace:
+            face = model.swap_face(
+                sources.get(number) or sources[None], model.renderer.prepare(target), strength, chosen
+            )
+            pixels = target.photo.pixels.copy()
+            paste_face(pixels, np.zeros(pixels.shape[:2], np.uint8), target, face)
+            offsets = None if face.grid is None else (face.grid - centres(len(face.raw)) / len(face.raw)) * face.mask
+            return EditedFace(pixels, offsets, face.warnings)
+
+        with self.going_through(target, "target", choice, edit) as run:
+            return run.write(output, [warning for one in sources.values() for warning in one.warnings], progress, job)
 
     def targets(self, photo: Photo, faces: Choice) -> list[tuple[int, Portrait, Any]]:
         """Each chosen face's number and portrait, and that as the renderer prepares it. The largest comes last."""
@@ -83,8 +140,13 @@ class Swapper(Pipeline[Network, Any]):
     def swap_face(
         self, source: Source, target: Any, strength: float = 1, regions: Collection[str] = SWAP_REGIONS
     ) -> SwappedFace:
-        """One face that the renderer has prepared, before it is pasted."""
-        return self.renderer.render(source.portraits, source.encoded, target, strength, regions)
+        """One face that the renderer has prepared, before it is pasted. Every swap gets its watermark here."""
+        face = self.renderer.render(source.portraits, source.encoded, target, strength, regions)
+        levels = watermark(face.raw, face.mesh)
+        stages = {
+            name: stage if name == "segmented" else with_watermark(stage, levels) for name, stage in face.stages.items()
+        }
+        return face._replace(raw=with_watermark(face.raw, levels), stages=stages)
 
     @property
     @abstractmethod

@@ -8,12 +8,14 @@ import re
 import stat
 import tempfile
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from rafswap.errors import SaveError, naming_memory_errors
+from rafswap.imaging.arrays import Array
 from rafswap.imaging.photos import OPENING_ERRORS, open_picture
 from rafswap.safeguards.credentials import SOURCE_TYPE, signed
 
@@ -66,21 +68,42 @@ def check_writable(folder: Path, name: str = "") -> None:
 
 
 def unsaved(path: Path, error: Exception) -> SaveError:
-    return SaveError(
-        f"Could not write {path}: {getattr(error, 'strerror', None) or error}. Choose another name or folder."
-    )
+    advice = "Choose another name or folder" + ", or free some space" * (getattr(error, "errno", 0) == errno.ENOSPC)
+    return SaveError(f"Could not write {path}: {getattr(error, 'strerror', None) or error}. {advice}.")
 
 
-def labelled(image: Image.Image) -> Image.Image:
+def label_size(width: int, height: int) -> int:
+    return max(10, min(width, height) // 32)
+
+
+def labelled(image: Image.Image, size: int | None = None) -> Image.Image:
     """A copy with a small "AI-edited" in its lower right corner."""
-    image = image.copy()
-    size = max(10, min(image.size) // 32)
+    image, size = image.copy(), size or label_size(*image.size)
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(size)
     corner, pad = (image.width - size, image.height - size), size // 3
     left, top, right, bottom = draw.textbbox(corner, "AI-edited", font, anchor="rb")
     draw.rounded_rectangle((left - pad, top - pad, right + pad, bottom + pad), pad, fill="#202020")
     draw.text(corner, "AI-edited", "white", font, anchor="rb")
     return image
+
+
+def add_label(pixels: Array) -> None:
+    """The same, in place."""
+    size = label_size(*pixels.shape[:2])
+    corner = pixels[-3 * size :, -7 * size :]
+    corner[:] = labelled(Image.fromarray(corner), size)
+
+
+@contextmanager
+def partial_file(path: Path) -> Iterator[Path]:
+    """A hidden name beside a result's, to write under until the file is whole. What is left under it is deleted."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+    finally:
+        with suppress(OSError, ValueError):
+            partial.unlink()
 
 
 def format_of(path: Path) -> str:
@@ -100,19 +123,15 @@ def save_marked(image: Image.Image, path: str | os.PathLike[str], job: str = "")
         flat = Image.new("RGB", image.size, "white")
         flat.paste(image, mask=image)
         flat.info, image = image.info, flat
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         marked(image, job).save(encoded, kind, quality=95, subsampling=0, compress_level=3)
         content = signed(encoded.getvalue(), kind)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with partial_file(path) as partial:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
     except (OSError, ValueError) as error:
         raise unsaved(path, error) from error
-    finally:
-        with suppress(OSError, ValueError):
-            partial.unlink()
     return path

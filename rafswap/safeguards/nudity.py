@@ -111,18 +111,26 @@ def on_bare_head(corners: Array, pixels: Array, analysis: FaceAnalysis, analyzer
     )
 
 
-def screen(photo: Photo, analyzer: FaceAnalyzer, faces: list[FaceAnalysis]) -> None:
+def is_found(pixels: Array, analyzer: FaceAnalyzer, faces: list[FaceAnalysis]) -> bool:
     """Check the whole photo, and an upright crop of each person who is small in it or tilted by over 45°.
 
     `faces` are all the faces that the photo shows.
     """
-    boxes = findings(photo.pixels)
+    boxes = findings(pixels)
     for face in (analysis.transform for analysis in faces):
         body = CropTransform(face.centre + 4 * face.down, 6 * face.axis)
-        if body.side < CLOSER_LOOK * max(photo.pixels.shape) or face.axis[0] < abs(face.axis[1]):
-            boxes += [body.to_photo(box, SIZE) for box in findings(body.crop(photo.pixels, SIZE))]
-    if not all(any(on_bare_head(box, photo.pixels, face, analyzer) for face in faces) for box in boxes):
-        raise NudityError(
-            f"Refused {photo.name}: it seems to show nudity. The check can be wrong, as it sometimes is about a hand "
-            "or an arm. Use a photo in which everyone is dressed."
-        )
+        if body.side < CLOSER_LOOK * max(pixels.shape) or face.axis[0] < abs(face.axis[1]):
+            boxes += [body.to_photo(box, SIZE) for box in findings(body.crop(pixels, SIZE))]
+    return not all(any(on_bare_head(box, pixels, face, analyzer) for face in faces) for box in boxes)
+
+
+def refusal(name: str, kind: str = "photo") -> str:
+    return (
+        f"Refused {name}: it seems to show nudity. The check can be wrong, as it sometimes is about a hand or an arm. "
+        f"Use a {kind} in which everyone is dressed."
+    )
+
+
+def screen(photo: Photo, analyzer: FaceAnalyzer, faces: list[FaceAnalysis]) -> None:
+    if is_found(photo.pixels, analyzer, faces):
+        raise NudityError(refusal(photo.name))

@@ -9,6 +9,7 @@ from diffusers import ConfigMixin
 
 from rafswap.errors import ModelError, TrainingError
 from rafswap.hub.published import read_file
+from rafswap.training.average import WeightAverage
 from rafswap.training.recipe import Recipe
 
 FORMAT_VERSION = 3
@@ -31,7 +32,13 @@ def settings(recipe: Recipe) -> dict[str, str]:
 
 
 def save_checkpoint(
-    path: Path, step: int, steps: int, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
+    path: Path,
+    step: int,
+    steps: int,
+    recipe: Recipe,
+    average: WeightAverage,
+    optimizer: torch.optim.Optimizer,
+    scaler: torch.GradScaler | None,
 ) -> None:
     state = {
         "format_version": FORMAT_VERSION,
@@ -40,6 +47,7 @@ def save_checkpoint(
         "step": step,
         "steps": steps,
         "model": recipe.model.state_dict(),
+        "average": average.means,
         "critic": recipe.auxiliary.state_dict(),
         "optimizer": optimizer.state_dict(),
     }
@@ -78,7 +86,11 @@ def stored_settings(path: Path) -> list[Setting]:
 
 
 def load_checkpoint(
-    path: Path, recipe: Recipe, optimizer: torch.optim.Optimizer, scaler: torch.GradScaler | None
+    path: Path,
+    recipe: Recipe,
+    average: WeightAverage,
+    optimizer: torch.optim.Optimizer,
+    scaler: torch.GradScaler | None,
 ) -> int:
     state = read_checkpoint(path)
     if state["recipe"] != type(recipe).__name__:
@@ -92,6 +104,7 @@ def load_checkpoint(
         state["critic"] = recipe.auxiliary.state_dict() | state.get("critic", {})
     try:
         recipe.model.load_state_dict(state["model"])
+        average.restore(state.get("average", {}))
         recipe.auxiliary.load_state_dict(state["critic"])
         optimizer.load_state_dict(state["optimizer"])
     except (RuntimeError, ValueError, KeyError) as error:

@@ -3,22 +3,26 @@
 import os
 import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, PartialState
 
 from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.errors import TrainingError, naming_memory_errors
 from rafswap.hub import folders, remote
 from rafswap.hub.parts import Module, build_part, load_analyzer, load_part, load_shared
 from rafswap.hub.thresholds import read_thresholds
+from rafswap.makeup.config import MakeupConfig
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
 from rafswap.networks.makeup.network import MakeupNetwork
+from rafswap.networks.makeup.pigments import PigmentEstimator
 from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
 from rafswap.networks.rafswap.network import PARTS
@@ -30,16 +34,17 @@ from rafswap.swap.config import SwapConfig
 from rafswap.swap.guide import GuideModel
 from rafswap.swap.priors import Priors
 from rafswap.training.checkpoint import CHECKPOINT, stored_length
-from rafswap.training.data.corpus import Corpus
+from rafswap.training.data.corpus import LABELS, Corpus
 from rafswap.training.data.crops import cut_crops
-from rafswap.training.data.label import pictures_in, teach, write_labels
+from rafswap.training.data.label import analysed, pictures_in, teach, write_labels
+from rafswap.training.data.looks import Looks
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.data.people import People
 from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.losses.arcface import ArcFace
 from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import LPIPS
-from rafswap.training.losses.recogniser import LENGTH, Recogniser
+from rafswap.training.losses.recogniser import LENGTH, load_recogniser
 from rafswap.training.recipe import Recipe, imagenet_weights
 from rafswap.training.recipes.appearance import AppearanceRecipe
 from rafswap.training.recipes.conditions import ConditionsRecipe
@@ -50,9 +55,13 @@ from rafswap.training.recipes.landmarker import ReaderRecipe
 from rafswap.training.recipes.makeup import MakeupRecipe
 from rafswap.training.recipes.mixer import MixerRecipe
 from rafswap.training.recipes.paper import PaperRecipe
+from rafswap.training.recipes.pigments import PigmentRecipe
 from rafswap.training.recipes.segmenter import SegmenterRecipe
-from rafswap.training.recipes.swap import SwapRecipe
-from rafswap.training.start import lite_network, start_from, swap_network
+from rafswap.training.recipes.swap import FINE_TUNING_RATE, SwapRecipe
+from rafswap.training.start import changed_part, changes_to, lite_network, start_from, swap_network
+
+MAKEUP = ("pigments", "makeup")
+FINE_TUNING_STEPS = 1000
 
 
 def label(args: Namespace) -> None:
@@ -68,29 +77,75 @@ def priors_for(args: Namespace, start: Path) -> Priors:
     return load_part(Priors, own) if args.fresh and own.is_dir() else load_shared(Priors, start, "priors")
 
 
+def part_for(args: Namespace, start: Path, kind: type[Module], name: str, **changes: Any) -> Module:
+    """A part that the model has or borrows. Only the one that is trained can be fresh."""
+    return changed_part(
+        kind, folders.owner(start, name) / name, changes, trained=not (args.fresh and args.what == name)
+    )
+
+
 def lite_recipe(args: Namespace, start: Path, corpus: Corpus, analyzer: FaceAnalyzer, config: SwapConfig) -> Recipe:
     """The three parts that learn from whole faces in flat light. Each builds on those before it."""
-
-    def part(kind: type[Module], name: str) -> Module:
-        obtain = build_part if args.fresh and args.what == name else load_part
-        return obtain(kind, folders.owner(start, name) / name)
-
+    part = partial(part_for, args, start)
     network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT) if args.what == "swap" else None
-    recogniser, estimator = Recogniser(args.recogniser), part(ConditionEstimator, "conditions")
+    recogniser, estimator = load_recogniser(args.recogniser), part(ConditionEstimator, "conditions")
     faces = ParsedFaces(corpus, analyzer, network.size if network else estimator.config["size"])
     people = People(faces, estimator, recogniser)
     model = GuideModel(
         config, priors_for(args, start), part(AppearanceEstimator, "appearance"), part(BandMixer, "mixer")
     )
     if network:
-        return SwapRecipe(people, network, model, recogniser)
+        recipe, others = SwapRecipe(people, network, model, recogniser), Corpus(corpus.folder, held_out=True)
+        if len(others.paths) > 1:
+            strangers = People(ParsedFaces(others, analyzer, network.size), estimator, recogniser)
+            recipe.held_out = SwapRecipe(strangers, network, model, recogniser)
+        if not args.fresh and (corpus.folder != args.labels or not args.recogniser):
+            recipe.learning_rate = FINE_TUNING_RATE
+        return recipe
     if args.what == "mixer":
         return MixerRecipe(people, model, recogniser)
     return AppearanceRecipe(people, model.appearance, model.priors)
 
 
+def makeup_recipe(args: Namespace, start: Path, corpus: Corpus, analyzer: FaceAnalyzer, config: MakeupConfig) -> Recipe:
+    folders.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
+    estimator, conditions = (
+        part_for(args, start, PigmentEstimator, "pigments"),
+        load_shared(ConditionEstimator, start, "conditions"),
+    )
+    people = People(
+        ParsedFaces(corpus, analyzer, conditions.config["size"]), conditions, load_recogniser(args.recogniser)
+    )
+    if args.what == "pigments":
+        return PigmentRecipe(Looks(corpus, analyzer, people.identity, estimator.config["size"]), estimator)
+    network = part_for(args, start, MakeupNetwork, "makeup", **changes_to("makeup", args.set))
+    return MakeupRecipe(Looks(corpus, analyzer, people.identity, network.config["size"]), network, estimator, config)
+
+
+def is_plain(args: Namespace) -> bool:
+    """Whether a folder of portraits is given in the place of labels."""
+    return args.what == "swap" and args.labels.is_dir() and not (args.labels / LABELS).exists()
+
+
+def labels_for(args: Namespace, start: Path) -> Path:
+    """The model labels a plain folder itself, once for the run."""
+    if not is_plain(args):
+        return args.labels
+    own = args.output / "labels"
+    with PartialState().main_process_first():
+        if not (own / LABELS).exists():
+            portraits = pictures_in([args.labels])
+            meshes = analysed(portraits, load_analyzer(start, read_thresholds(start).analysis))
+            print(f"Labelled {write_labels(own, portraits, meshes, [], [])} of {len(portraits)} portraits in {own}.")
+    return own
+
+
 def make_recipe(args: Namespace, start: Path) -> Recipe:
-    corpus, obtain, thresholds = Corpus(args.labels), build_part if args.fresh else load_part, read_thresholds(start)
+    corpus, obtain, thresholds = (
+        Corpus(labels_for(args, start)),
+        build_part if args.fresh else load_part,
+        read_thresholds(start),
+    )
     if args.what in ("detector", "reader"):
         recipe: DetectorRecipe | ReaderRecipe
         if args.what == "detector":
@@ -102,9 +157,8 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
         return recipe
 
     analyzer = load_analyzer(start, thresholds.analysis)
-    if args.what == "makeup":
-        folders.check_index(start, MakeupTransfer.NAME, MakeupTransfer.PARTS)
-        return MakeupRecipe(corpus, obtain(MakeupNetwork, start / "makeup"), analyzer, Recogniser(args.recogniser))
+    if args.what in MAKEUP:
+        return makeup_recipe(args, start, corpus, analyzer, thresholds.makeup)
     if args.what == "conditions":
         return ConditionsRecipe(
             corpus, obtain(ConditionEstimator, folders.owner(start, "conditions") / "conditions"), analyzer
@@ -115,7 +169,7 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
         encoder = obtain(HierarchicalEncoder, start / "encoder")
         if encoder.config["identity"] != LENGTH:
             raise TrainingError(f"The encoder in {start} is no recogniser. Its config needs an identity of {LENGTH}.")
-        return EncoderRecipe(corpus, encoder, analyzer, Recogniser(args.recogniser))
+        return EncoderRecipe(corpus, encoder, analyzer, load_recogniser(args.recogniser))
 
     if args.what in ("reenactor", "blender"):  # Gs and Gc serve the other models too
         folders.check_index(start, FSGAN.NAME, FSGAN.PARTS)
@@ -159,7 +213,7 @@ def paper_recipe(args: Namespace, start: Path, accelerator: Accelerator) -> Pape
 def fit(args: Namespace) -> None:
     """Train one part. The run's `model` folder is the starting model with that part replaced."""
     of_fsgan = args.what in ("segmenter", *GENERATORS)
-    default = {"makeup": folders.BUNDLED_MAKEUP, "paper": folders.PAPER}.get(
+    default = (dict.fromkeys(MAKEUP, folders.BUNDLED_MAKEUP) | {"paper": folders.PAPER}).get(
         args.what, folders.BUNDLED_FSGAN if of_fsgan else folders.BUNDLED
     )
     start, made = remote.find_folder(args.model or default), args.output / "model"
@@ -167,7 +221,11 @@ def fit(args: Namespace) -> None:
         raise TrainingError(f"{made} exists and is not from a run that can resume. Give this run a new folder.")
     check_writable(args.output)
     resumes = (args.output / CHECKPOINT).exists()
-    steps = args.steps or (resumes and stored_length(args.output / CHECKPOINT)) or args.default_steps
+    steps = (
+        args.steps
+        or (resumes and stored_length(args.output / CHECKPOINT))
+        or (FINE_TUNING_STEPS if is_plain(args) and not args.fresh else args.default_steps)
+    )
     accelerator = make_accelerator(args.output, args.device, args.mixed_precision)
     torch.manual_seed(args.seed)
     recipe = paper_recipe(args, start, accelerator) if args.what == "paper" else make_recipe(args, start)

@@ -4,7 +4,7 @@ import math
 import shutil
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, product
@@ -25,9 +25,20 @@ from rafswap.errors import TrainingError
 from rafswap.hub import folders
 from rafswap.runtime import choose_device
 from rafswap.safeguards.marking import save_marked
+from rafswap.training.average import WeightAverage
 from rafswap.training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
 from rafswap.training.norms import share_batch_norms
 from rafswap.training.recipe import Batch, Recipe
+
+HELD_OUT_EXAMPLES = 32
+
+
+def mean_losses(steps: Sequence[Mapping[str, Tensor | float]]) -> dict[str, float]:
+    return {name: float(np.mean([float(losses[name]) for losses in steps])) for name in steps[0]}
+
+
+def listed(title: str, losses: Mapping[str, float]) -> str:
+    return f"{title}: " + "  ".join(f"{name} {value:.4f}" for name, value in losses.items())
 
 
 @dataclass(frozen=True)
@@ -103,8 +114,9 @@ class Trainer:
             warnings.filterwarnings("ignore", "Grad strides do not match")  # a 1×1 filter's two layouts are the same
         optimizer, self.checkpoint, self.step = recipe.optimizer(), self.run / CHECKPOINT, 0
         peaks = [group["lr"] for group in optimizer.param_groups]
+        self.average = WeightAverage(recipe.model, min(recipe.averaged_steps, plan.steps / 2))
         if self.checkpoint.exists():
-            self.step = load_checkpoint(self.checkpoint, recipe, optimizer, accelerator.scaler)
+            self.step = load_checkpoint(self.checkpoint, recipe, self.average, optimizer, accelerator.scaler)
         for group, peak in zip(optimizer.param_groups, peaks, strict=True):
             group["initial_lr"] = peak  # this command's, and not the checkpoint's
         self.schedule = LambdaLR(optimizer, partial(recipe.schedule, steps=plan.steps), last_epoch=self.step - 1)
@@ -143,6 +155,7 @@ class Trainer:
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.schedule.step()
+        self.average.update()
         return dict(zip(losses, means.tolist(), strict=True))
 
     @torch.no_grad()
@@ -153,11 +166,25 @@ class Trainer:
             with folders.filling(self.run / "model") as folder:
                 shutil.copytree(start, folder, ignore=others, copy_function=shutil.copyfile, dirs_exist_ok=True)
         self.recipe.model.eval()
-        self.recipe.export(self.run / "model")
-        sheet = np.vstack(
-            [np.hstack(row) for row in self.recipe.sheet(send_to_device(self.examples[0, 0], self.accelerator.device))]
+        with self.average.in_place():
+            self.recipe.export(self.run / "model")
+            rows = self.recipe.sheet(send_to_device(self.examples[0, 0], self.accelerator.device))
+        save_marked(
+            Image.fromarray(np.vstack([np.hstack(row) for row in rows])), self.run / f"sheets/{self.step:06}.jpg"
         )
-        save_marked(Image.fromarray(sheet), self.run / f"sheets/{self.step:06}.jpg")
+
+    @torch.no_grad()
+    def validate(self) -> None:
+        """Print and log the losses of the exported weights, always on the same examples of the held-out pictures."""
+        if not self.recipe.held_out:
+            return
+        self.recipe.model.eval()
+        examples = Examples(self.recipe.held_out, 0, self.examples.share)
+        batches = (examples[0, part] for part in range(math.ceil(HELD_OUT_EXAMPLES / examples.share)))
+        with self.average.in_place():
+            means = mean_losses([self.recipe.losses(send_to_device(one, self.accelerator.device)) for one in batches])
+        self.accelerator.log({f"held_out/{name}": mean for name, mean in means.items()}, self.step)
+        tqdm.write(listed(f"held out at step {self.step}", means))
 
     def train(self, start: Path | None = None) -> int:
         """Go on to the plan's last step or until its time is up, and return the step reached."""
@@ -166,6 +193,8 @@ class Trainer:
         batches = self.batches()
         self.run.mkdir(parents=True, exist_ok=True)
         accelerator.init_trackers("logs", init_kwargs={"tensorboard": {"purge_step": self.step + 1}})
+        if leads and not self.step:
+            self.validate()
         with tqdm(initial=self.step, total=plan.steps, unit="step", mininterval=1, disable=not leads) as progress:
             while self.step < plan.steps and not out_of_time:
                 rate = self.schedule.get_last_lr()[0]
@@ -176,13 +205,20 @@ class Trainer:
                 out_of_time = bool(accelerator.reduce(late))  # all processes stop at one step
                 last = out_of_time or self.step == plan.steps
                 if last or self.step % plan.save_every == 0:
-                    means = [f"{name} {np.mean([losses[name] for losses in recent]):.4f}" for name in recent[0]]
+                    means = mean_losses(recent)
                     recent.clear()
                     if leads:
                         save_checkpoint(
-                            self.checkpoint, self.step, plan.steps, self.recipe, self.optimizer, accelerator.scaler
+                            self.checkpoint,
+                            self.step,
+                            plan.steps,
+                            self.recipe,
+                            self.average,
+                            self.optimizer,
+                            accelerator.scaler,
                         )
-                        progress.write(f"step {self.step}: " + "  ".join(means))
+                        progress.write(listed(f"step {self.step}", means))
+                        self.validate()
                     if leads and not last:
                         self.export(start)
         if leads:

@@ -17,6 +17,7 @@ from rafswap.errors import TrainingError
 from rafswap.hub import folders
 from rafswap.hub.remote import HUB_ERRORS
 from rafswap.imaging.arrays import Array
+from rafswap.training.muon import Muon
 
 Batch = dict[str, Tensor]
 
@@ -26,8 +27,11 @@ class Recipe(ABC):
     # What is trained beside the model and is no part of it, such as a discriminator.
     auxiliary: nn.Module = nn.Identity()
     learning_rate: float
+    weight_decay = 0.02
     largest_gradient: float = 5
     smallest_batch = 2  # most batches mix two kinds of example
+    averaged_steps = 1  # over which its weights are averaged, in a long run
+    held_out: "Recipe | None" = None  # the same recipe on the held-out pictures, which only makes examples
 
     @abstractmethod
     def batch(self, rngs: list[Generator]) -> Batch:
@@ -53,7 +57,7 @@ class Recipe(ABC):
         return [{"params": [p for p in self.model.parameters() if p.requires_grad], "lr": self.learning_rate}]
 
     def optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.groups(), betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+        return torch.optim.AdamW(self.groups(), betas=(0.9, 0.99), weight_decay=self.weight_decay, fused=True)
 
     def schedule(self, step: int, steps: int) -> float:
         """The share of the learning rate: a short rise, a plateau, and a fall over the last 60%."""
@@ -64,6 +68,13 @@ class Recipe(ABC):
         for module in vars(self).values():
             if isinstance(module, nn.Module):
                 module.to(device)
+
+
+class MuonRecipe(Recipe):
+    """The groups that it marks `orthogonal` take Muon's steps."""
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=self.weight_decay)
 
 
 def stacked(examples: Iterable[Batch]) -> Batch:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rafswap.errors import TrainingError
 from rafswap.hub import folders
-from rafswap.hub.parts import build_part, construct, load_part
+from rafswap.hub.parts import Module, build_part, construct, load_part
 from rafswap.hub.published import entry, read_file, slots_of, take
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.networks.rafswap.shortcuts.layers import apply_shortcuts
@@ -24,17 +24,18 @@ def changes_to(part: str, settings: list[Setting]) -> dict[str, Any]:
     return {key: value for owner, key, value in settings if owner == part}
 
 
+def changed_part(kind: type[Module], folder: Path, changes: dict[str, Any], trained: bool) -> Module:
+    """A part with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
+    if trained and not changes:
+        return load_part(kind, folder)
+    part = build_part(kind, folder, **changes)
+    stored, shapes = load_part(kind, folder).state_dict() if trained else {}, shapes_of(part.state_dict())
+    part.load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
+    return part
+
+
 def swap_network(start: Path, settings: list[Setting], trained: bool) -> SwapNetwork:
-    """`start`'s network with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
-    parts = []
-    for name, kind in PARTS.items():
-        changes = changes_to(name, settings)
-        part = load_part(kind, start / name) if trained else build_part(kind, start / name, **changes)
-        if trained and changes:
-            stored, part = part.state_dict(), build_part(kind, start / name, **changes)
-            shapes = shapes_of(part.state_dict())
-            part.load_state_dict({key: x for key, x in stored.items() if shapes.get(key) == x.shape}, strict=False)
-        parts.append(part)
+    parts = [changed_part(kind, start / name, changes_to(name, settings), trained) for name, kind in PARTS.items()]
     apply_shortcuts(network := SwapNetwork(*parts))
     return network
 

@@ -227,3 +227,22 @@ def test_an_upload_that_breaks_off_is_swept(demo):
             time.sleep(0.02)
     demo.storage.sweep(age=-1)
     assert left and not left[0].exists()
+
+
+def test_the_video_endpoint_needs_consent_and_keeps_its_limit(client, mine, target, make_clip, frames_of):
+    def edit(clip, consent=True, **options):
+        return client.predict(
+            handle_file(mine), handle_file(clip), consent, **{"faces": ""} | options, api_name="/video"
+        )
+
+    frames = [Image.open(target).reduce(2)] * 3
+    assert len(frames_of(edit(make_clip(frames), method="FSGAN", faces="0")[0])) == 3
+    with pytest.raises(AppError, match="agreed"):
+        edit(make_clip(frames), False)
+    with pytest.raises(AppError, match="up to 30 seconds"):
+        edit(make_clip(frames, times=[0, 20, 40]))
+
+
+def test_a_colour_that_is_a_path_is_refused(client, reference, target):
+    with pytest.raises(AppError, match="no colour"):
+        client.predict(None, handle_file(target), True, lips_colour=str(reference), api_name="/makeup")

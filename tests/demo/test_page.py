@@ -335,3 +335,39 @@ def test_a_files_name_stays_text(visitor, source, tmp_path):
     visitor.swap(odd, source)
     expect(visitor.status).to_have_text(re.compile("Could not read the source .*onerror.*Choose another file"))
     assert visitor.page.locator("img[src=x]").count() == 0
+
+
+def test_a_colour_needs_no_reference_and_follows_its_picker(visitor, transfer, mine, same):
+    visitor.open("Makeup")
+    visitor.add("Target", mine)
+    visitor.editor.get_by_label("Colour of the lipstick").fill("#602080")
+    visitor.consent.check()
+    visitor.button("Apply makeup").click()
+    visitor.shown()
+    visitor.editor.get_by_label("gloss").check()
+    visitor.shown()
+    assert same(visitor.download(), transfer({"lips": "#602080"}, mine, finish="gloss"))
+
+
+def test_the_video_tab_edits_its_example_and_can_be_cancelled(visitor, demo):
+    page = visitor.page
+    page.get_by_role("tab", name="Video").click()
+    page.get_by_role("button", name="Example", exact=True).click()
+    expect(page.get_by_label("clip.mp4")).to_be_visible()
+    page.get_by_role("button", name="Edit video").click()
+    expect(page.get_by_text(re.compile("Editing"))).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_text(re.compile("Editing"))).to_be_hidden()
+    page.wait_for_timeout(1500)  # for the cancelling to reach the server, or it would stop the next job
+    page.get_by_role("button", name="Edit video").click()
+    expect(page.locator("video:visible")).to_have_count(1)
+    assert len(list(demo.storage.folder.rglob("edited.mp4"))) == 1 and not list(demo.storage.folder.glob("video-*"))
+    page.get_by_label("FSGAN").last.check()
+    expect(page.locator("video:visible")).to_have_count(0)
+
+
+def test_the_verify_tab_answers_without_consent(visitor, result, mine, tmp_path):
+    visitor.page.get_by_role("tab", name="Verify").click()
+    panel = visitor.page.get_by_role("tabpanel").filter(visible=True)
+    panel.locator("input[type=file]").set_input_files(result.save(tmp_path / "found.jpg"))
+    expect(panel.get_by_label("Finding")).to_have_value(re.compile("found.jpg: Edited: RAFSwap's watermark"))

@@ -1,7 +1,5 @@
 """Seeded property tests."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ from scipy.spatial.transform import Rotation
 
 from rafswap.analysis.face import Face
 from rafswap.analysis.parts import NEIGHBOUR, Part
-from rafswap.analysis.uv_map import to_uv
 from rafswap.geometry.crop import CropTransform, face_transform, head_transform
 from rafswap.geometry.expression import expression_of, hull_distance
 from rafswap.geometry.mesh import (
@@ -27,7 +24,7 @@ from rafswap.geometry.mesh import (
 from rafswap.geometry.uv import from_uv, uv_layout, zones
 from rafswap.geometry.warp import render, warp
 from rafswap.imaging.filters import feather
-from rafswap.makeup.relative_colour import carried, from_relative, to_relative
+from rafswap.makeup.uv_map import to_uv
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.jaw import with_jaw
 from rafswap.swap.paste import paste
@@ -184,22 +181,3 @@ def test_a_uv_map_has_the_lips_in_one_place_on_every_face(rng, random_mesh):
     expected = polygon_mask(128 * uv_layout(), 128, LIPS)
     assert (found * expected).sum() / np.maximum(found, expected).sum() > 0.85
     assert (found * zones(128).lips).sum() > 0.999 * found.sum()
-
-
-def test_bare_skin_and_grey_stay_so_on_any_complexion(rng):
-    theirs, ours = rng.uniform(0.25, 0.9, (2, 1)) ** (np.array([1, 1.3, 1.5]) ** rng.uniform(0.8, 2, (2, 1)))
-    assert np.allclose(carried(to_relative(theirs, theirs), theirs, ours), ours, atol=1e-3)
-    red, _, blue = carried(to_relative(np.full(3, 0.6 * theirs.min()), theirs), theirs, ours)
-    assert blue < red + 0.02
-    colour = rng.uniform(0, 1, 3)
-    assert np.allclose(from_relative(to_relative(colour, theirs), theirs), colour, atol=1e-4)
-
-
-def test_the_jaw_stays_beside_a_straight_line(rng, with_wider_jaw):
-    face, wider, _ = with_wider_jaw(rng)
-    left, pixels = round(face.mesh[:, 0].min()) - 8, np.full_like(face.pixels, 200)
-    pixels[:, :left] = 40
-    jaw = with_jaw(replace(face, pixels=pixels), wider, SwapConfig())
-    above_chin = slice(round(face.mesh[172, 1]) + 5)
-    assert np.array_equal(jaw.face.pixels[above_chin], pixels[above_chin])
-    assert jaw.face.mesh[397, 0] > face.mesh[397, 0] + 3

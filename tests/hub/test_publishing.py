@@ -158,7 +158,7 @@ def test_deploy_replaces_its_own_files_and_no_other_app(remote, server):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks")
 def test_a_deployed_space_runs_under_zerogpu(
-    remote, server, tmp_path, source, group, reference, result, target, monkeypatch, change
+    remote, server, tmp_path, source, group, reference, result, target, monkeypatch, change, make_clip
 ):
     assert remote(main, ["deploy", "me/demo"]) == 0
     assert server.repos["space", "me/demo"].options.items() >= {"sdk": "gradio", "hardware": "zero-a10g"}.items()
@@ -177,11 +177,35 @@ def test_a_deployed_space_runs_under_zerogpu(
             swapped = client.predict(handle_file(source), handle_file(target), True, api_name="/swap")[-1]
             assert change(Image.open(swapped), result.image)[:470].max() <= 1
             assert client.predict(handle_file(reference), handle_file(group), True, faces="all", api_name="/makeup")
+            clip = handle_file(make_clip([Image.open(target).reduce(2)] * 3))
+            assert client.predict(handle_file(source), clip, True, faces="", api_name="/video")[0]
+            assert "Edited" in client.predict(handle_file(swapped), api_name="/verify")
             with pytest.raises(AppError, match="no face 5"):
                 client.predict(handle_file(source), handle_file(group), True, faces=[5], api_name="/swap")
         finally:
             app.terminate()
-        assert re.findall(r"asked for (\d+) s", app.stdout.read()) == ["6", "7", "6"]
+        assert re.findall(r"asked for (\d+) s", app.stdout.read()) == ["6", "7", "7", "6"]
+
+
+def run_script(*arguments):
+    return subprocess.check_output([sys.executable, *arguments], text=True)
+
+
+def test_the_fine_tuning_example_publishes_privately(remote, server, examples, tmp_path):
+    remote(
+        run_script,
+        TOP_LEVEL / "examples/fine_tune.py",
+        examples,
+        "-o",
+        tmp_path,
+        "--steps",
+        "1",
+        "--publish",
+        "me/tuned",
+    )
+    assert (
+        server.repos["model", "me/tuned"].private and b"fine-tuned for 1 steps" in server.files("me/tuned")["README.md"]
+    )
 
 
 def test_a_subfolder_is_fetched_alone_and_a_download_can_be_forced(remote, server):

@@ -1,5 +1,6 @@
 """Real makeup transfers with the bundled weights."""
 
+import json
 import pickle
 
 import cv2
@@ -9,7 +10,11 @@ import torch
 from PIL import Image, ImageOps
 
 from rafswap import MakeupTransfer, ModelError, NoFaceError, OptionError
+from rafswap.analysis.parts import Part
+from rafswap.cli import main
 from rafswap.geometry.mesh import LEFT_EYE, LIPS, MOUTH, OVAL, RIGHT_EYE, polygon_mask
+from rafswap.imaging.photos import Photo
+from rafswap.training.synthesis.glasses import wear_glasses
 
 LID = [33, 160, 158, 133, 56, 27, 30]
 CHEEK = [116, 118, 205, 187]
@@ -71,8 +76,89 @@ def test_a_darker_reference_does_not_recolour_the_skin(transfer, inside, target,
         assert abs(colour(result, where).mean() - colour(Image.open(target), where).mean()) < 7
 
 
-def test_a_face_that_is_its_own_reference_stays(transfer, reference, change):
-    assert change(transfer(reference, reference).image, Image.open(reference)).mean() < 0.6
+@pytest.mark.parametrize("pair", ["ce", "ec", "fa"])
+def test_a_bare_reference_gives_exactly_nothing_and_says_so(transfer, examples, pair):
+    reference, target = (examples / f"{name}.jpg" for name in pair)
+    result = transfer(reference, target)
+    assert np.array_equal(result.image, Image.open(target)) and "shows no makeup" in result.warnings[-1]
+
+
+def test_lipstick_alone_leaves_the_lids_alone(transfer, examples, target, change):
+    changed = change(
+        transfer(transfer({"lips": "#b01830"}, examples / "c.jpg").image, target).image, Image.open(target)
+    )
+    assert changed[:290].max() == 0 and changed[310:].max() > 40
+
+
+@pytest.mark.parametrize("person", ["a", "e"])
+def test_a_shade_has_its_colour_on_any_complexion(transfer, inside, examples, person, change):
+    target = Image.open(examples / f"{person}.jpg")
+    result = transfer({"lips": "#9b1b30", "eyes": "#2a7a3a"}, target).image
+    lips = colour(result, inside(target, LIPS, grow=-2) & ~inside(target, MOUTH, grow=2))
+    assert np.abs(lips - (0x9B, 0x1B, 0x30)).max() < 35
+    red, green, blue = colour(result, inside(target, LID))
+    assert green > max(red - 8, blue) and change(result, target)[inside(target, [50, 205, 187])].max() == 0
+    charcoal = colour(transfer({"eyes": "#303030"}, target).image, lid := inside(target, LID))
+    assert np.ptp(charcoal) < 0.6 * np.ptp(colour(target, lid))
+
+
+def test_the_finish_sets_the_shine(transfer, inside, target):
+    lips = inside(target, LIPS, grow=-3) & ~inside(target, MOUTH, grow=4)
+    results = (transfer({"lips": "#9b1b30"}, target, finish=finish).image for finish in ("matte", "satin", "gloss"))
+    matte, satin, gloss = (np.quantile(np.asarray(image)[lips][:, 1], 0.98) for image in results)
+    assert matte + 3 < satin < gloss - 10
+
+
+def test_lipstick_is_warm_in_warm_light(transfer, inside, target):
+    lips = inside(target, LIPS, grow=-2) & ~inside(target, MOUTH, grow=2)
+    warm = (np.asarray(Image.open(target)) * [1, 0.85, 0.6]).astype(np.uint8)
+    plain, warmed = (colour(transfer({"lips": "#b040a0"}, one).image, lips) for one in (target, warm))
+    assert warmed[2] / warmed[0] < 0.8 * plain[2] / plain[0]
+
+
+def test_eyes_behind_clear_glasses_get_their_makeup(transfer, whole, inside, target, change):
+    face = whole(transfer, target)
+    spectacled = wear_glasses(np.random.default_rng(1), face).pixels
+    assert (
+        transfer.analyzer.parsed_face(spectacled, *transfer.analyzer.find(Photo(spectacled, ""), False))
+        .mask(Part.GLASSES)
+        .any()
+    )
+    result = transfer({"eyes": "#2a7a3a"}, spectacled)
+    assert change(result.image, spectacled)[inside(target, LID)].mean() > 25 and not result.warnings
+
+
+@pytest.mark.parametrize(
+    ("given", "finish", "said"),
+    [
+        ("#9b1b30", None, "needs its region"),
+        ({"lips": "#9b1b3"}, None, "no colour"),
+        ({"lips": "#f00"}, "wet", "matte"),
+    ],
+)
+def test_a_bad_colour_or_finish_is_named(transfer, target, given, finish, said):
+    with pytest.raises(OptionError, match=said):
+        transfer(given, target, finish=finish)
+
+
+def test_the_command_takes_a_colour_without_any_reference(transfer, target, tmp_path):
+    assert (
+        main(["makeup", str(target), "--lips-from", "#9b1b30", "--finish", "gloss", "-o", str(tmp_path / "a.png")]) == 0
+    )
+    assert np.array_equal(Image.open(tmp_path / "a.png"), transfer({"lips": "#9b1b30"}, target, finish="gloss").image)
+
+
+def test_a_folder_without_an_estimator_opens_whole_and_borrows_the_bundled_one(
+    transfer, tiny_makeup, reference, target, tmp_path, change
+):
+    """As 0.7.0 wrote it: its network has the same tensors, and its config no `use_fra`."""
+    MakeupTransfer(tiny_makeup, transfer.analyzer).save_pretrained(tmp_path)
+    config = json.loads((file := tmp_path / "makeup/config.json").read_text())
+    file.write_text(json.dumps({key: value for key, value in config.items() if key != "use_fra"}))
+    opened = MakeupTransfer.from_pretrained(tmp_path, device="cpu")
+    assert opened.network.to_maps.weight.shape[0] == 16 and not (tmp_path / "pigments").exists()
+    torch.testing.assert_close(opened.network.state_dict(), tiny_makeup.state_dict(), rtol=0, atol=0)
+    assert change(opened(reference, target).image, Image.open(target)).max() > 30
 
 
 def test_no_strength_gives_the_target_exactly(transfer, reference, target):

@@ -10,9 +10,10 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from PIL import Image
 
-from rafswap import SaveError
+from rafswap import SaveError, verify
 from rafswap.cli import main
-from rafswap.safeguards.credentials import CERTIFICATE, KEY, SOURCE_TYPE
+from rafswap.safeguards.credentials import CERTIFICATE, KEY, SOURCE_TYPE, read_credentials
+from rafswap.video.containers import job_in
 
 KEYS = {
     "es256": lambda: ec.generate_private_key(ec.SECP256R1()),
@@ -88,3 +89,25 @@ def test_a_batch_is_done_again_once_it_is_signed(operator, source, target, tmp_p
         assert main(command) == 0
     assert main(command) == 0 and capsys.readouterr().out.endswith("1 replaced.\n")
     assert c2pa.Reader(tmp_path / "out/b.png").json()
+
+
+def test_verifying_reads_the_credentials_and_sees_a_later_change(made_up, operator, tmp_path, monkeypatch):
+    path = made_up.save(tmp_path / "a.jpg")
+    found = verify(path).credentials
+    assert (found.state, found.signer, found.source_type) == ("valid", "Operator", SOURCE_TYPE.rpartition("/")[2])
+    content = bytearray(path.read_bytes())
+    content[-40] ^= 2
+    path.write_bytes(content)
+    assert verify(path).credentials.state == "invalid"
+    monkeypatch.setitem(sys.modules, "c2pa", None)
+    assert verify(path).credentials.state == "unchecked"
+
+
+@pytest.mark.slow
+def test_a_video_is_signed_or_its_container_is_refused(model, source, make_clip, target, operator, tmp_path):
+    clip = make_clip([Image.open(target).reduce(2)] * 2)
+    for name in ("a.mp4", "a.gif"):
+        path = model.video(source, clip, tmp_path / name).path
+        assert read_credentials(path).state == "valid" and job_in(path) == ""
+    with pytest.raises(SaveError, match=r"\.webm files cannot be"):
+        model.video(source, clip, tmp_path / "a.webm")

@@ -17,11 +17,13 @@ from rafswap.geometry.mesh import five_points
 from rafswap.hub import folders
 from rafswap.hub.folders import TOP_LEVEL
 from rafswap.hub.parts import load_part
+from rafswap.makeup.config import MakeupConfig
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
+from rafswap.networks.makeup.pigments import PigmentEstimator
 from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.swap.config import SwapConfig
@@ -29,12 +31,13 @@ from rafswap.swap.priors import Priors
 from rafswap.training import commands
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.label import last_of_each_folder
+from rafswap.training.data.looks import Looks
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.data.people import People
 from rafswap.training.loop import Plan, Trainer, make_accelerator
 from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import vgg16
-from rafswap.training.losses.recogniser import Recogniser, mobilefacenet
+from rafswap.training.losses.recogniser import MobileFaceNet, mobilefacenet
 from rafswap.training.recipes.appearance import AppearanceRecipe
 from rafswap.training.recipes.conditions import ConditionsRecipe
 from rafswap.training.recipes.detector import CELLS, DetectorRecipe, targets
@@ -43,6 +46,7 @@ from rafswap.training.recipes.fsgan import GENERATORS
 from rafswap.training.recipes.landmarker import ReaderRecipe
 from rafswap.training.recipes.makeup import MakeupRecipe
 from rafswap.training.recipes.mixer import MixerRecipe
+from rafswap.training.recipes.pigments import PigmentRecipe
 from rafswap.training.recipes.segmenter import SegmenterRecipe
 from rafswap.training.recipes.swap import SwapRecipe
 from rafswap.training.start import lite_network
@@ -57,6 +61,7 @@ RECIPES = [
     "encoder",
     "swap",
     "residual swap",
+    "pigments",
     "makeup",
     "segmenter",
     *GENERATORS,
@@ -78,7 +83,7 @@ def command(what, data, run, *options, steps=1):
 
 def people_in(data, model, size):
     faces = ParsedFaces(Corpus(data), model.analyzer, size)
-    return People(faces, model.helpers["conditions"], Recogniser(data / "recogniser.safetensors"))
+    return People(faces, model.helpers["conditions"], MobileFaceNet(data / "recogniser.safetensors"))
 
 
 def same_weights(first, second):
@@ -112,7 +117,7 @@ def data(model, tmp_path_factory, examples):
 
 
 @pytest.fixture
-def make_recipe(data, model, tiny_network, tiny_lite, tiny_makeup, priors):
+def make_recipe(data, model, tiny_network, tiny_lite, tiny_makeup, priors, transfer):
     def make(name):
         torch.manual_seed(0)
         if name == "detector":
@@ -126,10 +131,14 @@ def make_recipe(data, model, tiny_network, tiny_lite, tiny_makeup, priors):
         if name in GENERATORS:
             generator = FSGAN.PARTS[name](size=64, width=4)
             return GENERATORS[name](Corpus(data), generator, model.analyzer, tiny_perceptual(), SwapConfig())
-        recogniser = Recogniser(data / "recogniser.safetensors")
-        if name in ("encoder", "makeup"):
-            kind, network = (EncoderRecipe, tiny_lite.encoder) if name == "encoder" else (MakeupRecipe, tiny_makeup)
-            return kind(Corpus(data), deepcopy(network), model.analyzer, recogniser)
+        recogniser = MobileFaceNet(data / "recogniser.safetensors")
+        if name == "encoder":
+            return EncoderRecipe(Corpus(data), deepcopy(tiny_lite.encoder), model.analyzer, recogniser)
+        if name in ("pigments", "makeup"):
+            looks = Looks(Corpus(data), model.analyzer, people_in(data, model, 64).identity, 64)
+            if name == "pigments":
+                return PigmentRecipe(looks, PigmentEstimator(size=64, widths=(8, 8), features=4, hidden=8))
+            return MakeupRecipe(looks, deepcopy(tiny_makeup), transfer.helpers["pigments"], MakeupConfig())
         people, guide_model = people_in(data, model, 64), model.renderer.guide_model
         if name == "appearance":
             return AppearanceRecipe(people, AppearanceEstimator(size=32, widths=(8, 8), components=4), priors)
@@ -176,6 +185,28 @@ def test_the_command_leaves_a_part_out_and_trains_the_rest_further(data, tmp_pat
     assert 0 < (trained.network.generator.conv.weight - model.network.generator.conv.weight).abs().max() < 0.05
 
 
+def test_a_plain_folder_fine_tunes_with_the_bundled_models_alone(
+    examples, tmp_path, model, source, target, result, change, capsys
+):
+    (folder := tmp_path / "photos").mkdir()
+    for number, name in enumerate("abcdef" * 5):
+        Image.open(examples / f"{name}.jpg").reduce(2).save(folder / f"{number:02}.jpg")
+    Image.new("RGB", (80, 80)).save(folder / "0-empty.png")
+    assert main(list(map(str, ["train", "swap", folder, "-o", tmp_path / "run", "--steps", 4, "--batch-size", 2]))) == 0
+    said = capsys.readouterr()
+    assert "Labelled 30 of 31" in said.out and "0-empty.png" in said.err
+    assert "held out at step 0" in said.out and "held out at step 4" in said.out
+
+    tuned, state = (
+        RAFSwap.from_pretrained(tmp_path / "run/model", device="cpu"),
+        torch.load(tmp_path / "run/checkpoint.pt"),
+    )
+    assert 0 < change(tuned(source, target).image, result.image).mean() < 0.5
+    name = "generator.conv.weight"
+    assert torch.equal(tuned.network.get_parameter(name), state["average"][name].half().float())
+    assert not torch.equal(state["average"][name], state["model"][name])
+
+
 def test_a_fresh_swap_keeps_the_encoder_that_was_trained_before_it(data, tmp_path, model):
     assert command("encoder", data, tmp_path / "first") == 0
     assert command("swap", data, tmp_path / "second", "--fresh", "--model", tmp_path / "first/model") == 0
@@ -217,8 +248,9 @@ def test_a_fresh_swap_takes_the_priors_of_its_labels_and_a_further_one_keeps_the
         assert same_weights(RAFSwap.from_pretrained(tmp_path / run / "model").helpers["priors"], expected)
 
 
-def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, reference, target, made_up):
-    assert command("makeup", data, tmp_path, "--learning-rate", 1e-4) == 0
+@pytest.mark.parametrize("part", ["pigments", "makeup"])
+def test_the_command_makes_a_model_that_transfers_makeup(data, tmp_path, reference, target, made_up, part):
+    assert command(part, data, tmp_path, "--learning-rate", 1e-4) == 0
     trained = MakeupTransfer.from_pretrained(tmp_path / "model", device="cpu")(reference, target)
     assert 0 < np.abs(np.asarray(trained.image).astype(int) - made_up.image).mean() < 1
 

@@ -31,12 +31,14 @@ class Editor {
     this.photosChanged();
 
     this.form.addEventListener("submit", (event) => { event.preventDefault(); this.start(); });
-    // A swap may cost GPU time, so it waits until a slider is let go. Makeup follows the slider.
+    // A swap or a colour may cost GPU time, so it waits until its control is let go. Makeup follows a slider.
+    const waits = ({ type }) => type === "color" || (type === "range" && props.tab.name !== "makeup");
     this.form.addEventListener("input", ({ target: field }) => {
       if (field.type === "range") field.nextElementSibling.textContent = field.value;
-      if (field.name) this.settingsChanged(field.type !== "range" || props.tab.name === "makeup");
+      if (field.type === "color") field.parentNode.querySelector("[type=checkbox]").checked = true;
+      if (field.name) this.settingsChanged(!waits(field));
     });
-    this.form.addEventListener("change", ({ target: field }) => field.type === "range" && props.tab.name !== "makeup" && this.settingsChanged());
+    this.form.addEventListener("change", ({ target: field }) => waits(field) && this.settingsChanged());
     for (const button of root.querySelectorAll("[data-example]")) {
       const example = JSON.parse(button.dataset.example);
       button.querySelectorAll("img").forEach((picture, number) => (picture.src = address(example.paths[number])));
@@ -54,6 +56,7 @@ class Editor {
 
   showExample({ paths: [source, target], faces }) {
     for (const box of this.boxes.slice(2)) if (box.photo) box.set(null);
+    for (const shade of this.form.querySelectorAll("[name=shades]")) shade.checked = false;
     this.source.set({ path: source });
     this.target.set({ path: target }, faces);
     this.start();

@@ -1,5 +1,6 @@
 """Mesh and parse of a face, from one pass through a shared backbone."""
 
+import torch
 from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor
@@ -29,4 +30,5 @@ class FaceReader(ModelMixin, ConfigMixin):
         """Ever better meshes (B, stages, points, 3), and class scores (B, classes, size, size)."""
         features = self.backbone(crops)
         fused, scores = self.parser(crops, features)
-        return self.mesher(features[-1], fused), scores
+        with torch.autocast(crops.device.type, enabled=False):  # half precision would shake the mesh
+            return self.mesher(features[-1].float(), fused.float()), scores

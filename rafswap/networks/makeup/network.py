@@ -8,17 +8,17 @@ from diffusers import ConfigMixin, ModelMixin
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from rafswap.imaging.colour import LOG_OFFSET
 from rafswap.networks.fra import FRA
-from rafswap.networks.makeup.compositing import brightness, plain_gloss
+from rafswap.networks.makeup.colours import from_opponent, to_opponent
+from rafswap.networks.makeup.compositing import brightness
 
 REFERENCE_CHANNELS, TARGET_CHANNELS = 8, 17
-MAPS = [6, 2, 3, 3, 1, 1]  # gains for the guide and the wash; colour for skin and lips; gloss; outline
+MAPS = [8, 3, 3, 1, 1]  # gains for the guide's four layers; colour for skin and lips; gloss; outline
 
 
 class MakeupOutput(NamedTuple):
     powder: Tensor  # B, 3, size, size: the skin's change in log colour
-    lipstick: Tensor  # B, 4, size, size: the lips' change, and their gloss
+    lipstick: Tensor  # B, 6, size, size, as `apply_lipstick` takes it
     outline: Tensor  # B, 1, size, size: the logit of the lips' mask
 
 
@@ -59,7 +59,9 @@ class Encoder(nn.Module):
 
 class MakeupNetwork(ModelMixin, ConfigMixin):
     @register_to_config
-    def __init__(self, size: int = 128, width: int = 16, layers: int = 1, heads: int = 4, hidden: int = 128) -> None:
+    def __init__(
+        self, size: int = 128, width: int = 16, layers: int = 1, heads: int = 4, hidden: int = 128, use_fra: bool = True
+    ) -> None:
         super().__init__()
         deep = 4 * width
         self.reference_encoder = Encoder(REFERENCE_CHANNELS, width)
@@ -79,59 +81,41 @@ class MakeupNetwork(ModelMixin, ConfigMixin):
         reference_regions: Tensor,
         target_regions: Tensor,
         guide: Tensor,
-        shades: Tensor,
+        lipstick: Tensor,
         coordinates: Tensor,
     ) -> MakeupOutput:
         """UV maps, as `makeup_inputs` makes them.
 
-        The guide is a fine and a broad match of the two faces, the reference's dark lines, and the target's lids.
-        The shades are the lips' mean change, the lids' wanted mean colour and the target's complexion.
+        The guide has the changes that the estimated brows, blush, liner and eye shadow would make to the target, and
+        their coverage. The network adds nothing where that and the `lipstick`'s coverage are zero.
         """
-        (fine, broad, liner, lids), (tint, lid_colour, skin) = guide.split(3, 1), shades.split(3, 1)
-        colour, relative_colour, parts = reference.split([3, 3, 2], 1)
-        theirs = torch.cat([3 * opponent(colour - 0.5), 3 * opponent(relative_colour), parts], 1)
-        ours = [3 * opponent(target[:, :3] - 0.5), target[:, 3:], opponent(fine), 2 * opponent(broad), coordinates]
-        *skips, x = self.target_encoder(torch.cat([*ours, 3 * brightness(relative_colour), brightness(liner)], 1))
+        *layers, coverage = guide.split(3, 1)
+        colour, visible, parts = reference.split([3, 3, 2], 1)
+        theirs = torch.cat([3 * to_opponent(colour - 0.5), 3 * to_opponent(visible), parts], 1)
+        brows, blush, liner, shadow = layers
+        changes = [to_opponent(brows + blush + liner + shadow), 2 * to_opponent(blush + shadow)]
+        ours = [3 * to_opponent(target[:, :3] - 0.5), target[:, 3:], *changes, coordinates]
+        *skips, x = self.target_encoder(torch.cat([*ours, 3 * brightness(visible), brightness(liner)], 1))
 
-        tokens, _ = self.fra.read(self.reference_encoder(theirs)[-1:], reference_regions)
-        (made_up,) = self.fra(tokens, [x], target_regions)
+        made_up = x
+        if self.config["use_fra"]:
+            tokens, _ = self.fra.read(self.reference_encoder(theirs)[-1:], reference_regions)
+            (made_up,) = self.fra(tokens, [x], target_regions)
         scale, shift = self.modulation(made_up).chunk(2, 1)
         x = self.blocks(x * (1 + scale) + shift)
         for narrow, skip in zip(self.doublings, reversed(skips), strict=True):
             x = F.leaky_relu(F.interpolate(narrow(x), scale_factor=2, mode="bilinear") + skip, 0.2)
 
-        gains, wash, powder, lipstick, gloss, outline = self.to_maps(x).contiguous().split(MAPS, 1)
-        powder = 0.15 * colours(powder) + sum(map(scaled, (fine, broad, liner), gains.split(2, 1)))
-        palest = brightness(skin) + 0.03 + 0.5 * F.avg_pool2d(brightness(relative_colour), 5, 1, 2).relu()
-        powder = washed(powder, 2 * wash, target[:, :3], lids, lid_colour, palest)
-        gloss = plain_gloss(tint) + 0.5 * gloss
-        return MakeupOutput(powder, torch.cat([tint + 0.15 * colours(lipstick), gloss], 1), 4 * outline)
-
-
-def washed(powder: Tensor, gains: Tensor, colour: Tensor, lids: Tensor, wanted: Tensor, palest: Tensor) -> Tensor:
-    """Add thin layers that take the lids to their wanted mean colour, and lighten nothing beyond `palest`."""
-    room = ((palest + LOG_OFFSET) / (brightness(colour) + LOG_OFFSET)).log().relu()
-    goal = (lids.mean((2, 3), keepdim=True) * (wanted + LOG_OFFSET) + 1e-4).log()
-    for _ in range(3):
-        reached = (lids * (colour + LOG_OFFSET) * powder.exp()).mean((2, 3), keepdim=True)
-        powder = powder + scaled((goal - (reached + 1e-4).log()).detach(), gains)
-        powder = powder - (brightness(powder) - room).relu()
-    return powder
+        gains, powder, tint, shine, outline = self.to_maps(x).contiguous().split(MAPS, 1)
+        powder = 0.15 * coverage * from_opponent(powder) + sum(map(scaled, layers, gains.split(2, 1)))
+        pigment, opacity, gloss, bare = lipstick.split([3, 1, 1, 1], 1)
+        lipstick = torch.cat(
+            [pigment * (0.15 * from_opponent(tint)).exp(), opacity, gloss + 0.5 * opacity * shine, bare], 1
+        )
+        return MakeupOutput(powder, lipstick, 4 * outline)
 
 
 def scaled(change: Tensor, gains: Tensor) -> Tensor:
     """Give a change's brightness and its hue each a gain of its own."""
     shade = brightness(change)
     return (0.25 + 0.5 * gains[:, :1]) * shade + (0.25 + 0.5 * gains[:, 1:]) * (change - shade)
-
-
-def opponent(rgb: Tensor) -> Tensor:
-    """Brightness, red against green, and yellow against blue. Hues differ little, and in RGB are learned slowly."""
-    red, green, blue = rgb.unbind(1)
-    return torch.stack([(red + green + blue) / 3, 1.5 * (red - green), red + green - 2 * blue], 1)
-
-
-def colours(maps: Tensor) -> Tensor:
-    """RGB from brightness and the two opponent hues."""
-    shade, rose, gold = maps.unbind(1)
-    return torch.stack([2 * shade + rose + gold / 2, 2 * shade - rose + gold / 2, 2 * shade - gold], 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rafswap.errors import ModelError
+from rafswap.errors import ModelError, OptionError
 from rafswap.imaging.colour import from_log
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
 from rafswap.networks.rafswap.fusion import Fusion, Identity
@@ -64,6 +64,10 @@ class SwapNetwork(nn.Module):
         guide: GuideMaps | None = None,
     ) -> SwapOutput:
         """Faces are B, 3, size, size in [-1, 1] and regions B, 4, h, w. Only a guided network takes a guide."""
+        self.check(source, source_regions, "source")
+        self.check(target, target_regions, "target", guide)
+        if len(source) != len(target):
+            raise OptionError(f"There are {len(source)} sources for {len(target)} targets. Give one for each.")
         target = self.composite(target, guide)
         sources, targets = zip(*(x.chunk(2) for x in self.encode(torch.cat([source, target]))), strict=True)
         identity = self.fusion.read(list(sources), source_regions.to(self.dtype))
@@ -71,11 +75,28 @@ class SwapNetwork(nn.Module):
 
     def read(self, source: Tensor, regions: Tensor) -> Identity:
         """The source's half of the work."""
+        self.check(source, regions, "source")
         return self.fusion.read(self.encode(source), regions.to(self.dtype))
 
     def swap(self, identity: Identity, target: Tensor, regions: Tensor, guide: GuideMaps | None = None) -> SwapOutput:
         """The target's half."""
+        self.check(target, regions, "target", guide)
         return self.decode(identity, self.encode(self.composite(target, guide)), regions, guide)
+
+    def check(self, faces: Tensor, regions: Tensor, role: str, guide: GuideMaps | None = None) -> None:
+        batch, side = len(faces), guide.face.shape[-1] if guide else 0
+        wanted = {
+            role: (faces, (batch, 3, self.size, self.size)),
+            f"{role}_regions": (regions, (batch, 4, *regions.shape[-2:])),
+        }
+        for name, x, channels in zip(GuideMaps._fields, guide or (), (3, 3, 1, 1, 1, 2), strict=False):
+            wanted[f"guide.{name}"] = x, (batch, channels, side, side)
+        for name, (x, shape) in wanted.items():
+            if x.shape != shape or not x.is_floating_point():
+                raise OptionError(
+                    f"`{name}` is {x.dtype} of shape {tuple(x.shape)}, and must be floats of shape "
+                    f"(B, {str(shape[1:])[1:]}, with one B for all. `model.network_inputs` makes them from photos."
+                )
 
     def composite(self, target: Tensor, guide: GuideMaps | None) -> Tensor:
         """A network with identity residuals encodes the composite in the target's place, to see what it lacks."""
@@ -88,7 +109,10 @@ class SwapNetwork(nn.Module):
 
     def decode(self, identity: Identity, target: list[Tensor], regions: Tensor, guide: GuideMaps | None) -> SwapOutput:
         if self.guided != (guide is not None):
-            raise ModelError("A guided network, such as lite's, takes a guide. The paper's takes none.")
+            raise ModelError(
+                "A guided network, such as lite's, takes a guide. The paper's takes none. "
+                "`model.network_inputs` makes all that a network takes."
+            )
         fused, styles = self.fusion(identity, target, regions.to(self.dtype))
         seen = None if guide is None else self.generator_input(guide).to(self.dtype)
         image, features = self.generator(styles, self.mask_predictor.taps, seen, fused)

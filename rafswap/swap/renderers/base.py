@@ -30,11 +30,14 @@ class SwappedFace(NamedTuple):
 
     raw: Array
     mask: Array
+    mesh: Array  # the swapped face's
+    grid: Array | None  # where each pixel is from in the target, if that was bent, in a crop of side 1
     detail_sources: list[DetailSource]
     source: Portrait  # the photo that led
     warnings: list[str]
     attention: Array
     stages: dict[str, Array]
+    fmp_mask: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +99,11 @@ def network_inputs(network: SwapNetwork, face: Face, region_stride: int = 1) -> 
     face, device = face.resized(network.size), next(network.parameters()).device
     pixels, regions = face_inputs(face.pixels, face.parts, region_stride)
     return pixels[None].to(device), regions[None].to(device)
+
+
+def pair_inputs(network: SwapNetwork, source: Face, target: Face, region_stride: int = 1) -> dict[str, Any]:
+    tensors = (x for face in (source, target) for x in network_inputs(network, face, region_stride))
+    return dict(zip(("source", "source_regions", "target", "target_regions"), tensors, strict=True))
 
 
 def attention_of(identity: Identity) -> Array:

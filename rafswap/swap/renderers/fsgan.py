@@ -73,7 +73,9 @@ class FSGANRenderer(Renderer[Face]):
         detail_sources = [DetailSource(source, view.in_photo(warped.grid), known)]
         warnings = list(warp_warnings(source, target, self.warning_config))
         no_attention = np.zeros((0, 0, 12, 12), np.float32)
-        return SwappedFace(raw, mask.astype(np.float32), detail_sources, source, warnings, no_attention, stages)
+        return SwappedFace(
+            raw, mask.astype(np.float32), shape, None, detail_sources, source, warnings, no_attention, stages
+        )
 
 
 def segments_picture(face: Face) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -29,11 +29,11 @@ from rafswap.networks.rafswap.network import GuideMaps, SwapNetwork
 from rafswap.runtime import check_numbers, run_one
 from rafswap.swap.detail import DetailSource, outgrows
 from rafswap.swap.grain import match_grain
-from rafswap.swap.guide import Guide, GuideModel, warped_guide
+from rafswap.swap.guide import Guide, GuideModel, PreparedSwap, warped_guide
 from rafswap.swap.inputs import completer_inputs, guide_maps
 from rafswap.swap.mixing import finished
 from rafswap.swap.priors import Priors
-from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs
+from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs, pair_inputs
 from rafswap.swap.scratches import scratches, without
 
 FADE_IN = 0.1  # the strength from which the mask is whole, and the face itself morphs
@@ -85,17 +85,18 @@ class GuidedRenderer(Renderer[EncodedSource]):
         flat, conditions = flattened(self.conditions, target.face)
         return FlatTarget(target, marks, flat, conditions, appearance_of(self.appearance, flat))
 
-    def render(
+    def guided(
         self,
         sources: Sequence[Portrait],
         encoded: Sequence[EncodedSource],
         prepared: FlatTarget,
-        strength: float,
-        regions: Collection[str],
-    ) -> SwappedFace:
-        target, marks, flat, conditions, appearance = prepared
+        strength: float = 1,
+        regions: Collection[str] = SWAP_REGIONS,
+    ) -> PreparedSwap:
+        """All that comes before the network."""
+        target, _, flat, _, appearance = prepared
         size, faces, model = len(flat.pixels), [one.flat for one in encoded], self.guide_model
-        guide, views, jaw, shape = swap = warped_guide(
+        guide, views, _, _ = swap = warped_guide(
             faces,
             flat,
             model,
@@ -105,21 +106,41 @@ class GuidedRenderer(Renderer[EncodedSource]):
             completed=[one.completed for one in encoded],
             enlargements=[min(eye_span(flat.mesh), span(target)) / span(source) for source in sources],
         )
-        source, identity = sources[views[0].photo], encoded[views[0].photo].identity
-        self.check_overlap(sum(weight for _, weight in guide.shown[: len(views)]) * guide.support, source, target)
-        guide = finished(swap, faces, [one.appearance for one in encoded], appearance, model)
+        shared = sum(weight for _, weight in guide.shown[: len(views)]) * guide.support
+        self.check_overlap(shared, sources[views[0].photo], target)
+        return swap._replace(guide=finished(swap, faces, [one.appearance for one in encoded], appearance, model))
 
-        raw, mask, flowed = self.generate(identity, jaw.face, guide, strength)
+    def inputs(self, sources: Sequence[Portrait], encoded: Sequence[EncodedSource], target: Portrait) -> dict[str, Any]:
+        guide, views, jaw, _ = self.guided(sources, encoded, self.prepare(target))
+        return pair_inputs(self.network, encoded[views[0].photo].flat, jaw.face) | {"guide": self.maps_of(guide)}
+
+    def maps_of(self, guide: Guide) -> GuideMaps:
+        return GuideMaps(*(x[None].to(next(self.network.parameters()).device) for x in guide_maps(guide)))
+
+    def render(
+        self,
+        sources: Sequence[Portrait],
+        encoded: Sequence[EncodedSource],
+        prepared: FlatTarget,
+        strength: float,
+        regions: Collection[str],
+    ) -> SwappedFace:
+        (target, marks, _, conditions, _), size = prepared, len(prepared.flat.pixels)
+        guide, views, jaw, shape = self.guided(sources, encoded, prepared, strength, regions)
+        source, identity = sources[views[0].photo], encoded[views[0].photo].identity
+        raw, fmp_mask, flowed = self.generate(identity, jaw.face, guide, strength)
         jaw = jaw._replace(face=replace(jaw.face, pixels=warp(target.face.pixels, jaw.grid)))
         raw = self.pixels_for(jaw.face, relit(raw, conditions, jaw.grid), guide.support)
-        mask = mask * np.float32(smoothstep(strength, 0, FADE_IN))
+        mask = fmp_mask * np.float32(smoothstep(strength, 0, FADE_IN))
         if len(regions) < len(SWAP_REGIONS):
             mask = mask * region_mask(regions, size, jaw.face.mesh, shape)
         raw, whole = jaw.under(match_grain(raw, jaw.face, guide.support, self.config.sharpness), mask)
 
+        amount, own = strength * mask / (whole + 1e-6), chained(jaw.grid / size, chained(guide.grid * size, flowed))
+        x, y = shape[:, :2].astype(int).clip(0, size - 1).T
+        mesh = shape - np.pad((flowed - centres(size))[:, y, x].T, ((0, 0), (0, 1)))
         detail_sources = []
         if outgrows(target, size):  # say where each pixel came from, so that the finest detail can follow
-            amount, own = strength * mask / (whole + 1e-6), chained(jaw.grid / size, chained(guide.grid * size, flowed))
             detail_sources = [DetailSource(target, own, 1 - amount * guide.alpha)] + [
                 DetailSource(sources[view.photo], view.in_photo(chained(grid, flowed)), amount * weight)
                 for view, (grid, weight) in zip(views, guide.shown, strict=False)  # without what Gc made up
@@ -127,9 +148,8 @@ class GuidedRenderer(Renderer[EncodedSource]):
         warnings = list(warp_warnings(source, target, self.warning_config))
         if encoded[views[0].photo].hardness > self.warning_config.hard_light:
             warnings.append(sentence(source, "has hard shadows, which may leave traces. Use a photo in even light."))
-        return SwappedFace(
-            raw, (whole * (1 - marks)).astype(np.float32), detail_sources, source, warnings, attention_of(identity), {}
-        )
+        mask = (whole * (1 - marks)).astype(np.float32)
+        return SwappedFace(raw, mask, mesh, own, detail_sources, source, warnings, attention_of(identity), {}, fmp_mask)
 
     @torch.inference_mode()
     def generate(
@@ -137,7 +157,7 @@ class GuidedRenderer(Renderer[EncodedSource]):
     ) -> tuple[Array, Array, Array]:
         """The raw face, FMP's mask and the flow's sampling grid. A weaker swap is mixed with the base."""
         pixels, regions = network_inputs(self.network, target)
-        maps, size = GuideMaps(*(x[None].to(pixels.device) for x in guide_maps(guide))), len(guide.support)
+        maps, size = self.maps_of(guide), len(guide.support)
         output = self.network.swap(identity, pixels, regions, maps)
         check_numbers(output.maps, output.mask)
         raw, flow = output.raw[0].float().cpu(), self.network.flow(output, maps)[0].cpu()

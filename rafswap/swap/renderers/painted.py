@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from rafswap.networks.rafswap.fusion import Identity
 from rafswap.networks.rafswap.network import SwapNetwork
 from rafswap.runtime import check_numbers
 from rafswap.swap.inputs import PAPER_REGION_STRIDE
-from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs
+from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs, pair_inputs
 
 FINEST = 90  # the eye span in pixels that the network's crop can hold
 
@@ -40,6 +41,14 @@ class PaintedRenderer(Renderer[Identity]):
     def encode(self, source: Face) -> Identity:
         return self.network.read(*network_inputs(self.network, source, PAPER_REGION_STRIDE))
 
+    def inputs(self, sources: Sequence[Portrait], encoded: Sequence[Identity], target: Portrait) -> dict[str, Any]:
+        return pair_inputs(
+            self.network, sources[self.lead(sources, target.face)].face, target.face, PAPER_REGION_STRIDE
+        )
+
+    def lead(self, sources: Sequence[Portrait], target: Face) -> int:
+        return nearest_views([source.face for source in sources], target, self.config.mirror_penalty)[0].photo
+
     @torch.inference_mode()
     def render(
         self,
@@ -50,17 +59,21 @@ class PaintedRenderer(Renderer[Identity]):
         regions: Collection[str],
     ) -> SwappedFace:
         face = target.face
-        lead = nearest_views([source.face for source in sources], face, self.config.mirror_penalty)[0].photo
+        lead = self.lead(sources, face)
         output = self.network.swap(encoded[lead], *network_inputs(self.network, face, PAPER_REGION_STRIDE))
         check_numbers(output.raw, output.mask)
         raw = self.pixels_for(face, output.raw[0].float().cpu(), face.mask(*FACE))
 
         spared = smoothstep(blur(face.mask(NEIGHBOUR), 0.05 * eye_span(face.mesh)), 0.3, 0.01)  # it paints them too
-        mask = paper_mask(strength * output.mask[0, 0].cpu().numpy(), len(raw)) * resize(spared, len(raw)).clip(0, 1)
+        own = output.mask[0, 0].cpu().numpy()
+        mask = paper_mask(strength * own, len(raw)) * resize(spared, len(raw)).clip(0, 1)
         if len(regions) < len(SWAP_REGIONS):
             mask = mask * resize(region_mask(regions, len(face.pixels), face.mesh), len(raw)).clip(0, 1)
         warnings = list(swap_warnings(sources[lead], target, self.warning_config, FINEST))
-        return SwappedFace(raw, mask.astype(np.float32), [], sources[lead], warnings, attention_of(encoded[lead]), {})
+        mesh = face.mesh * (len(raw) / len(face.pixels))
+        return SwappedFace(
+            raw, mask.astype(np.float32), mesh, None, [], sources[lead], warnings, attention_of(encoded[lead]), {}, own
+        )
 
 
 def paper_mask(mask: Array, size: int) -> Array:

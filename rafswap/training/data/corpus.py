@@ -14,7 +14,7 @@ from rafswap.geometry.mesh import yaw_degrees
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.photos import open_picture, upright
 
-UNLABELLED = 255
+LABELS, UNLABELLED = "labels.npz", 255
 CELEBAMASK = {
     1: Part.SKIN, 2: Part.NOSE, 3: Part.GLASSES, 4: Part.EYES, 5: Part.EYES, 6: Part.BROWS, 7: Part.BROWS,
     8: Part.EARS, 9: Part.EARS, 10: Part.MOUTH, 11: Part.LIPS, 12: Part.LIPS, 13: Part.HAIR, 17: Part.NECK,
@@ -39,9 +39,10 @@ class Corpus:
     """The training or the held-out share of what `rafswap train label` wrote."""
 
     def __init__(self, folder: Path, held_out: bool = False) -> None:
-        if not (folder / "labels.npz").is_file():
+        if not (folder / LABELS).is_file():
             raise TrainingError(f"{folder} holds no labels. Make them with `rafswap train label`.")
-        with np.load(folder / "labels.npz") as labels:
+        self.folder = folder
+        with np.load(folder / LABELS) as labels:
             chosen = labels["portraits_held_out"] == held_out
             self.paths: list[str] = labels["portraits"][chosen].tolist()
             self.meshes: Array = labels["meshes"][chosen]

@@ -1,16 +1,24 @@
-"""Give a folder of portraits the teacher's meshes."""
+"""Give a folder of portraits meshes: the teacher's, or a model's own."""
 
 import json
 import subprocess
+import sys
 import tempfile
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from tqdm import tqdm
 
-from rafswap.errors import TrainingError
+from rafswap.analysis.analyzer import FaceAnalyzer
+from rafswap.analysis.overlaps import largest
+from rafswap.errors import NoFaceError, NudityError, TrainingError, UnreadablePhotoError
+from rafswap.geometry.mesh import POINTS
 from rafswap.imaging.arrays import Array
+from rafswap.imaging.photos import read_photo
+from rafswap.pipelines.screening import screened
+from rafswap.training.data.corpus import LABELS
 from rafswap.training.data.statistics import fit_priors
 
 TEACHER = Path(__file__).with_name("teacher.py")
@@ -44,22 +52,36 @@ def teach(paths: list[Path], python: str) -> Array:
         return np.load(output)
 
 
+def analysed(paths: list[Path], analyzer: FaceAnalyzer) -> Array:
+    """Each picture's largest face as a model sees it. One that cannot be used is named, and has NaN."""
+    meshes = np.full((len(paths), POINTS, 3), np.nan, np.float32)
+    for mesh, path in zip(meshes, tqdm(paths, unit="photo", disable=None), strict=True):
+        try:
+            mesh[:] = largest(screened(read_photo(path, "portrait"), analyzer, closely=False).faces).mesh
+        except (NoFaceError, NudityError, UnreadablePhotoError) as error:
+            tqdm.write(f"Left out: {error}", sys.stderr)
+    return meshes
+
+
 def last_of_each_folder(paths: list[Path], share: float) -> Array:
     """Mark the pictures that are held out for validation."""
     sizes = [len(list(group)) for _, group in groupby(paths, lambda path: path.parent)]
-    return np.concatenate([np.arange(size) >= size - round(share * size) for size in sizes])
+    return np.array([place >= size - round(share * size) for size in sizes for place in range(size)], bool)
 
 
 def write_labels(out: Path, portraits: list[Path], meshes: Array, scenes: list[Path], occluders: list[Path]) -> int:
     """Write what `Corpus` reads, and count the portraits that have a face."""
     found = ~np.isnan(meshes[:, 0, 0])
     if not found.any():
-        raise TrainingError("The teacher found no face in any picture. Give it portraits.")
+        raise TrainingError("No face was found in any picture. Give a folder of portraits.")
+    held_out = last_of_each_folder(portraits, 0.06)
+    if not held_out.any():  # every folder is small, as where each person has one
+        held_out = np.arange(len(portraits)) >= len(portraits) - round(0.06 * len(portraits))
     out.mkdir(parents=True, exist_ok=True)
     np.savez(
-        out / "labels.npz",
+        out / LABELS,
         portraits=np.array(portraits, str)[found],
-        portraits_held_out=last_of_each_folder(portraits, 0.06)[found],
+        portraits_held_out=held_out[found],
         meshes=meshes[found],
         scenes=np.array(scenes, str),
         scenes_held_out=last_of_each_folder(scenes, 0.2),

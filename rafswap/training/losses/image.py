@@ -69,6 +69,14 @@ def restraint(maps: Tensor) -> Tensor:
     return edges(maps[:, :3]).abs().mean() + 0.2 * edges(maps[:, 3:]).abs().mean()
 
 
+def likeness(identity: Tensor, wanted: Tensor, unwanted: Tensor) -> dict[str, Tensor]:
+    """How far faces are from their sources, and how much more like their targets than the sources themselves are."""
+    return {
+        "identity": (1 - (identity * wanted).sum(1)).mean(),
+        "not_target": F.relu(((identity - wanted) * unwanted).sum(1)).mean(),
+    }
+
+
 def identity_residuals(
     residuals: list[Residual], identity: Tensor, wanted: Tensor, where: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -79,5 +87,5 @@ def identity_residuals(
     errors = [F.mse_loss(residual.embedding_gap, missing) for residual in residuals]
     maps = torch.stack([residual.maps for residual in residuals]).sum(0)
     shading, flow = maps.split([1, 2], 1)  # a face that is bent looks real for longer than one that is shaded
-    penalty = weighted(shading.square() + 0.5 * flow.square(), where) + 1.5 * weighted(edges(shading), where)
+    penalty = weighted(shading.square() + 0.25 * flow.square(), where) + 1.5 * weighted(edges(shading), where)
     return torch.stack(errors).sum(), penalty

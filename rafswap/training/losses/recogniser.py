@@ -1,5 +1,6 @@
-"""MobileFaceNet (Chen et al. 2018), frozen, for the identity loss."""
+"""Frozen recognisers for the identity loss: MobileFaceNet (Chen et al. 2018), or the encoder that it taught."""
 
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +15,11 @@ from torch import Tensor, nn
 
 from rafswap.errors import TrainingError
 from rafswap.geometry.mesh import fit, five_points
+from rafswap.hub.folders import BUNDLED
+from rafswap.hub.parts import load_part
 from rafswap.imaging.arrays import Array
+from rafswap.networks.rafswap.encoder import HierarchicalEncoder
+from rafswap.networks.resampling import enlarge
 from rafswap.networks.resnet import conv_norm, imagenet_normalised
 
 SIZE = 112
@@ -92,12 +97,39 @@ def recogniser_crop(mesh: Array, size: int) -> Array:
     return np.c_[scale * rotation.T, shift].astype(np.float32)
 
 
-def aligned(images: Tensor, crops: Tensor) -> Tensor:
-    grid = F.affine_grid(crops, [len(images), 1, SIZE, SIZE], align_corners=False)
+def aligned(images: Tensor, crops: Tensor, size: int = SIZE) -> Tensor:
+    grid = F.affine_grid(crops, [len(images), 1, size, size], align_corners=False)
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
-class Recogniser(nn.Module):
+class Recogniser(nn.Module, ABC):
+    def forward(self, faces: Tensor, crops: Tensor) -> Tensor:
+        """Unit identity vectors."""
+        return self.with_features(faces, crops)[0]
+
+    def with_features(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Also two maps of the crop, of 14 and 7 cells. A slight blur keeps a generator from fooling it with noise."""
+        identity, features = self.recognise((faces + F.avg_pool2d(faces, 3, 1, 1)) / 2, crops)
+        return F.normalize(identity), features
+
+    @abstractmethod
+    def recognise(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]: ...
+
+
+class BundledRecogniser(Recogniser):
+    """`lite`'s encoder. It reads the whole face crop, and is easier to please than its teacher."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = load_part(HierarchicalEncoder, BUNDLED / "encoder").requires_grad_(False)
+
+    def recognise(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
+        _, larger, smaller = self.encoder(enlarge(faces, self.encoder.config["size"]))
+        larger = F.pad(larger, (0, 0, 0, 0, 0, LENGTH - larger.shape[1]))
+        return smaller.mean((2, 3)), [aligned(larger.float(), crops, 14), aligned(smaller.float(), crops, 7)]
+
+
+class MobileFaceNet(Recogniser):
     def __init__(self, weights: Path) -> None:
         super().__init__()
         self.network = mobilefacenet().eval()
@@ -108,16 +140,14 @@ class Recogniser(nn.Module):
         fold_norms(self.network)
         self.requires_grad_(False)
 
-    def forward(self, faces: Tensor, crops: Tensor) -> Tensor:
-        """Unit identity vectors."""
-        return self.with_features(faces, crops)[0]
-
-    def with_features(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """Also the last maps of 14 and 7 cells. The slight blur keeps a generator from fooling it with fine noise."""
-        x = aligned((faces + F.avg_pool2d(faces, 3, 1, 1)) / 2, crops)
-        x = imagenet_normalised(x).contiguous(memory_format=torch.channels_last)
+    def recognise(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
+        x = imagenet_normalised(aligned(faces, crops)).contiguous(memory_format=torch.channels_last)
         units = self.network[2]
         assert isinstance(units, nn.Sequential)
         larger = units[:12](self.network[:2](x))
         smaller = units[12:](larger)
-        return F.normalize(self.network[3:](smaller).flatten(1)), [larger, smaller]
+        return self.network[3:](smaller).flatten(1), [larger, smaller]
+
+
+def load_recogniser(weights: Path | None) -> Recogniser:
+    return MobileFaceNet(weights) if weights else BundledRecogniser()

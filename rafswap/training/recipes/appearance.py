@@ -19,15 +19,16 @@ from rafswap.swap.priors import Priors
 from rafswap.training.data.people import People
 from rafswap.training.data.statistics import fit_shape_filter
 from rafswap.training.losses import image as losses
-from rafswap.training.muon import Muon, muon_groups
-from rafswap.training.recipe import Batch, Recipe, export_named, stacked
+from rafswap.training.muon import muon_groups
+from rafswap.training.recipe import Batch, MuonRecipe, export_named, stacked
 
 ALONE = 0.15  # the share of examples whose ground truth is the portrait itself, before it was relit
 
 
-class AppearanceRecipe(Recipe):
+class AppearanceRecipe(MuonRecipe):
     model: AppearanceEstimator
     learning_rate, smallest_batch = 3e-3, 1
+    weight_decay = 0.1
 
     def __init__(self, people: People, model: AppearanceEstimator, priors: Priors) -> None:
         self.people, self.model, self.others = people, model, people.other_photos()
@@ -42,9 +43,6 @@ class AppearanceRecipe(Recipe):
 
     def groups(self) -> list[dict[str, Any]]:
         return muon_groups(self.model.unet.inner_parameters(), self.model.parameters())
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.1)
 
     def example(self, rng: Generator) -> Batch:
         """Those who recur are mostly light-skinned, so the rest of the portraits take part as well."""

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.random import Generator
 from torch import Tensor
 
@@ -18,17 +17,17 @@ from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.analysis.conditions import condition_inputs
 from rafswap.analysis.face import Face
 from rafswap.analysis.parts import FACE, Part
-from rafswap.analysis.uv_map import to_uv
 from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import LOG_OFFSET
 from rafswap.imaging.filters import smoothstep
+from rafswap.makeup.uv_map import to_uv
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.runtime import channels_last
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.losses import image as losses
-from rafswap.training.muon import Muon, muon_groups
-from rafswap.training.recipe import Batch, Recipe, export_named, stacked
+from rafswap.training.muon import muon_groups
+from rafswap.training.recipe import Batch, MuonRecipe, export_named, stacked
 from rafswap.training.synthesis.augment import darken_skin
 from rafswap.training.synthesis.lighting import in_other_conditions
 
@@ -42,7 +41,7 @@ def log_error(result: Tensor, ground_truth: Tensor, where: Tensor) -> Tensor:
     return losses.pyramid(error, 0.8 * mean, where)
 
 
-class ConditionsRecipe(Recipe):
+class ConditionsRecipe(MuonRecipe):
     model: ConditionEstimator
     learning_rate, smallest_batch = 3e-3, 1
 
@@ -53,9 +52,6 @@ class ConditionsRecipe(Recipe):
 
     def groups(self) -> list[dict[str, Any]]:
         return muon_groups(self.model.unet.inner_parameters(), self.model.parameters())
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.02)
 
     def measure(self, index: int) -> float:
         uv_map = to_uv(self.faces.face(index), 32)

@@ -26,8 +26,8 @@ from rafswap.runtime import channels_last
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.losses.recogniser import LENGTH, Recogniser, recogniser_crop
-from rafswap.training.muon import Muon, muon_groups
-from rafswap.training.recipe import Batch, Recipe, export_half, stacked
+from rafswap.training.muon import muon_groups
+from rafswap.training.recipe import Batch, MuonRecipe, export_half, stacked
 from rafswap.training.synthesis.augment import rephotograph, smooth_noise
 
 
@@ -63,10 +63,11 @@ def unlike(ours: Tensor, theirs: Tensor, crops: Tensor) -> Tensor:
     return F.mse_loss(ours, theirs / theirs.std().clamp_min(1e-6))
 
 
-class EncoderRecipe(Recipe):
+class EncoderRecipe(MuonRecipe):
     model: HierarchicalEncoder
     auxiliary: nn.ModuleList
     learning_rate = 5e-3
+    weight_decay = 0.03
 
     def __init__(self, corpus: Corpus, model: HierarchicalEncoder, analyzer: FaceAnalyzer, teacher: Recogniser) -> None:
         self.model, self.teacher, self.odds = model, teacher, corpus.odds(turned=10)
@@ -78,9 +79,6 @@ class EncoderRecipe(Recipe):
 
     def groups(self) -> list[dict[str, Any]]:
         return muon_groups(self.model.stages.parameters(), [*self.model.parameters(), *self.auxiliary.parameters()])
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.03)
 
     def example(self, rng: Generator) -> Batch:
         face = self.faces.draw(rng, self.odds)

@@ -19,11 +19,11 @@ from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.analysis.face import Face, resize
 from rafswap.analysis.occlusion import known_part
 from rafswap.analysis.parts import FACE
-from rafswap.analysis.uv_map import to_uv
 from rafswap.geometry.crop import face_transform
 from rafswap.geometry.mesh import OVAL, polygon_mask
 from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import LOG_OFFSET
+from rafswap.makeup.uv_map import to_uv
 from rafswap.runtime import channels_last
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.initial_fill import spread

@@ -24,8 +24,8 @@ from rafswap.training.data.people import People
 from rafswap.training.losses import image as losses
 from rafswap.training.losses.discriminator import FaceDiscriminator
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
-from rafswap.training.muon import Muon, muon_groups
-from rafswap.training.recipe import Batch, Recipe, export_named, stacked
+from rafswap.training.muon import muon_groups
+from rafswap.training.recipe import Batch, MuonRecipe, export_named, stacked
 
 INPUTS = ("change", "alpha", "difference", "context", "measures")
 WEIGHTS = {
@@ -55,7 +55,7 @@ def mismatch(source: Face, target: Face, size: int) -> Array:
     return (pose + smile * cheeks + 0.6 * rim) * (1 - 0.85 * zone.eyes)  # half a brow of each is worse than either
 
 
-class MixerRecipe(Recipe):
+class MixerRecipe(MuonRecipe):
     model: BandMixer
     auxiliary: FaceDiscriminator
     learning_rate, smallest_batch = 2e-3, 1
@@ -70,9 +70,6 @@ class MixerRecipe(Recipe):
     def groups(self) -> list[dict[str, Any]]:
         own = muon_groups(self.model.unet.inner_parameters(), self.model.parameters())
         return own + self.auxiliary.groups(self.learning_rate)
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.02)
 
     def example(self, rng: Generator) -> Batch:
         people, model = self.people, self.guide_model
@@ -112,9 +109,7 @@ class MixerRecipe(Recipe):
             self.recogniser, blended, real, batch["crop"], batch["uv"], support
         )
         unforeseen = mix.change - 0.5 * batch["difference"]
-        terms = {
-            "identity": (1 - (identity * batch["wanted"]).sum(1)).mean(),
-            "not_target": F.relu(((identity - batch["wanted"]) * batch["unwanted"]).sum(1)).mean(),
+        terms = losses.likeness(identity, batch["wanted"], batch["unwanted"]) | {
             "realism": realism,
             "discriminator": judging,
             "change": losses.weighted(unforeseen.square(), where),

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from rafswap.geometry.crop import resample, translation
-from rafswap.geometry.mesh import MOUTH, polygon_mask
+from rafswap.geometry.mesh import LIPS, MOUTH, polygon_mask
 from rafswap.hub.folders import INDEX, add_to_index
 from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import from_log
@@ -25,20 +25,22 @@ from rafswap.training.data.people import People
 from rafswap.training.losses import image as losses
 from rafswap.training.losses.discriminator import FrozenLandmarker, SwapDiscriminator, pose_and_expression_errors
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
-from rafswap.training.muon import Muon
-from rafswap.training.recipe import Batch, Recipe, export_half, stacked
+from rafswap.training.recipe import Batch, MuonRecipe, export_half, stacked
 
 INPUTS = ("source", "target", "source_regions", "target_regions")
 GUIDE = [f"guide_{name}" for name in GuideMaps._fields]
+FINE_TUNING_RATE = 5e-5  # for trained weights and a few pictures, with discriminators that start anew
+DISCRIMINATOR_RATE = 8e-4
 WEIGHTS = {
     "change": 6,
     "teeth": 8,
+    "lips": 14,
     "detail": 12,
-    "identity": 42,
-    "not_target": 60,
-    "light": 0.6,
+    "identity": 60,
+    "not_target": 32,
+    "light": 1,
     "pose": 30,
-    "expression": 2600,
+    "expression": 3200,
     "realism": 0.6,
     "discriminator": 1,
     "face_realism": 0.45,
@@ -62,10 +64,10 @@ def follow(images: Tensor, flow: Tensor) -> Tensor:
     return F.grid_sample(images, 2 * grid - 1, "bicubic", "border", align_corners=False)
 
 
-class SwapRecipe(Recipe):
+class SwapRecipe(MuonRecipe):
     model: SwapNetwork
     auxiliary: SwapDiscriminator
-    learning_rate = 8e-4
+    learning_rate, averaged_steps = 8e-4, 200
 
     def __init__(self, people: People, model: SwapNetwork, guide_model: GuideModel, recogniser: Recogniser) -> None:
         self.people, self.model, self.guide_model, self.recogniser = people, model, guide_model, recogniser
@@ -82,12 +84,9 @@ class SwapRecipe(Recipe):
         return [
             {"params": rest, "lr": self.learning_rate},
             {"params": large, "lr": 15 * self.learning_rate, "weight_decay": 0},
-            {"params": list(self.auxiliary.heads.parameters()), "lr": self.learning_rate, "betas": (0.5, 0.99)},
-            *self.auxiliary.faces.groups(2.5 * self.learning_rate),
+            {"params": list(self.auxiliary.heads.parameters()), "lr": DISCRIMINATOR_RATE, "betas": (0.5, 0.99)},
+            *self.auxiliary.faces.groups(2.5 * DISCRIMINATOR_RATE),
         ]
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        return Muon(self.groups(), self.learning_rate, betas=(0.9, 0.99), weight_decay=0.02)
 
     def example(self, rng: Generator) -> Batch:
         indices = [self.people.faces.choose_evenly(rng, odds) for odds in (self.source_odds, self.target_odds)]
@@ -97,10 +96,13 @@ class SwapRecipe(Recipe):
         inputs = dict(zip(GUIDE, guide_maps(guide), strict=True))
         for role, face in (("source", source), ("target", jaw.face)):
             inputs[role], inputs[f"{role}_regions"] = face_inputs(face.pixels, face.parts)
+        crop = recogniser_crop(shape + rng.normal(0, 0.01 * size, shape.shape), size)
+        crop[:, 0] *= rng.choice([-1, 1])  # a likeness that holds in a mirror is less often one for this judge alone
         return inputs | {
             "real": to_tensor(resample(target.pixels, shift, (size, size), cv2.INTER_CUBIC)),
-            "crop": torch.tensor(recogniser_crop(shape + rng.normal(0, 0.01 * size, shape.shape), size)),
+            "crop": torch.tensor(crop),
             "mouth": planes(polygon_mask(shape, size, MOUTH)),
+            "lips": planes(polygon_mask(shape, size, LIPS)),
             "wanted": self.people.identity(indices[0]),
             "unwanted": self.people.identity(indices[1]),
         }
@@ -123,12 +125,11 @@ class SwapRecipe(Recipe):
             self.recogniser, blended, batch["real"], batch["crop"], guide.uv, support
         )
         (meshes, made), (real_meshes, real) = self.landmarker(blended), self.landmarker(batch["real"])
-        terms = {
+        terms = losses.likeness(identity, wanted, batch["unwanted"]) | {
             "change": losses.pyramid(blended, target, support),
             "teeth": losses.mean_colour(output.raw, from_log(guide.base), batch["mouth"]),
+            "lips": losses.mean_colour(output.raw, from_log(guide.base), batch["lips"] - batch["mouth"]),
             "detail": losses.detail(blended, batch["real"], support),
-            "identity": (1 - (identity * wanted).sum(1)).mean(),
-            "not_target": F.relu(((identity - wanted) * batch["unwanted"]).sum(1)).mean(),
             "light": losses.light(blended, target, support),
             "ghosts": losses.ghosts(output.raw, target, output.mask, support, batch["target_regions"]),
             "mask_area": output.mask.sum() / support.sum().clamp_min(1),

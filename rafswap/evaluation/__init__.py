@@ -1,0 +1,1 @@
+"""Score the results of any face swapper."""

@@ -1,0 +1,1 @@
+"""From edits of single frames to a steady, marked video file."""
