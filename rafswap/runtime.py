@@ -104,7 +104,7 @@ def onnx_session(model: bytes) -> onnxruntime.InferenceSession:
 
 
 def in_bfloat16(x: Tensor) -> torch.autocast:
-    """For face analysis, on a CPU that has instructions for it. It moves a landmark by a hundredth of a pixel."""
+    """For face analysis, on a CPU that has instructions for it. It moves a landmark by a thirtieth of a pixel."""
     return torch.autocast("cpu", enabled=x.is_cpu and torch.cpu._is_avx512_bf16_supported())
 
 

@@ -41,6 +41,12 @@ def change():
     return change
 
 
+@pytest.fixture
+def float32_analysis(monkeypatch):
+    """As on a CPU without bfloat16, for results that are compared within their rounding."""
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+
+
 @pytest.fixture(scope="session")
 def within():
     def within(values, box):

@@ -79,7 +79,7 @@ def test_the_fake_device_notices_a_cpu_tensor(fake_device):
 @pytest.mark.parametrize("kind", [RAFSwap, FSGAN, MakeupTransfer, "paper"])
 @pytest.mark.slow
 def test_no_cpu_tensor_meets_one_on_a_device(
-    kind, source, target, reference, request, change, painted, tiny_paper, whole
+    kind, source, target, reference, request, change, painted, tiny_paper, whole, float32_analysis
 ):
     model = (
         RAFSwap(tiny_paper(), FSGAN.from_pretrained(device="cpu").analyzer)
@@ -91,6 +91,13 @@ def test_no_cpu_tensor_meets_one_on_a_device(
     mode = request.getfixturevalue("fake_device")
     assert model.to(FAKE).device == FAKE
     assert change(model(hidden, target, strength=0.9).image, expected).mean() < 0.1 and mode.calls > 100
+
+
+def test_analysis_in_bfloat16_changes_little_more_than_the_rounding(
+    model, source, target, result, change, float32_analysis
+):
+    changes = change(model(source, target).image, result.image)
+    assert changes.mean() < 0.6 and np.quantile(changes, 0.99) <= 5
 
 
 def test_a_card_that_cannot_run_a_kernel_is_passed_over(monkeypatch):

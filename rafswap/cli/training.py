@@ -43,6 +43,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("detector", "the face detector", 12_000, 16),
         ("reader", "the landmark and parsing network", 17_000, 16),
         ("conditions", "the estimator of light and grade", 7000, 16),
+        ("facial_hair", "the classifier of beards and moustaches", 1500, 32),
         ("appearance", "the estimator of a person's appearance", 2500, 32),
         ("mixer", "the band mixer of lite's guide", 7600, 8),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
@@ -59,6 +60,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         run.add_argument("labels", type=path, help=f"the folder that `rafswap train label` wrote{plain}")
         add_run_options(run, length, batch, save_every=200)
         add_model_options(run)
+        run.set_defaults(recogniser=None)
         run.add_argument("--fresh", action="store_true", help="take this part's size from the model, not its weights")
         if name in ("appearance", "mixer", "encoder", "swap", "pigments", "makeup"):
             about = "MobileFaceNet's weights, as safetensors" + " (default: lite's encoder)" * (name != "encoder")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import cv2
@@ -23,6 +23,8 @@ SUFFIXES = {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".
 MOST_FRAME_PIXELS = 4096 * 2304
 # No playlist is among these formats, and no protocol is allowed, so a file cannot lead to another.
 SELF_CONTAINED = {"format_whitelist": "mov,matroska,gif,avi,mpeg,mpegts,asf", "protocol_whitelist": "none"}
+# Tags that are not UTF-8 need this before PyAV 19, which Python 3.10 cannot have.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 HDR = {16: "PQ", 18: "HLG"}  # by FFmpeg's number for the transfer function
 # swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT, which PyAV 17 does not name. Its quick way loses a level.
 EXACTLY = 0x2 | 0x40000 | 0x2000
@@ -97,7 +99,7 @@ def open_container(path: Path, name: str) -> Iterator[InputContainer]:
         raise unreadable(name, getattr(error, "strerror", None) or "the path is not valid") from error
     with file:
         try:
-            container = av.open(file, "r", container_options=SELF_CONTAINED, metadata_errors="replace")
+            container = av.open(file, "r", container_options=SELF_CONTAINED, **ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             raise unreadable(name, "it is not a video file, or not a whole one") from error
         with container:
@@ -116,6 +118,7 @@ class Video:
         context = self.stream.codec_context
         self.check_size(context.width, context.height)
         context.options = {"max_pixels": str(2 * MOST_FRAME_PIXELS)}
+        context.thread_count = 1  # a forked worker, such as ZeroGPU's, would hang on freeing a decoder with threads
         self.decoded = self.decode()
         self.first = first = next(self.decoded)
         if kind := HDR.get(first.color_trc):

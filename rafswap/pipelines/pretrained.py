@@ -114,7 +114,7 @@ class PretrainedModel(ABC, Generic[Network]):
 
     @property
     def dtype(self) -> torch.dtype:
-        """The precision of the method's own network. Faces are always analysed in float32."""
+        """The precision of the method's own network. Face analysis does not follow it."""
         return next(self.network.parameters()).dtype
 
     def to(

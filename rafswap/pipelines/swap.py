@@ -8,6 +8,7 @@ from rafswap.hub import folders
 from rafswap.imaging.photos import PhotoInput, read_photo
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
+from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.networks.fsgan.generators import Completer
 from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
@@ -24,6 +25,7 @@ GUIDE_PARTS: dict[str, type[ModelMixin]] = {
     "conditions": ConditionEstimator,
     "appearance": AppearanceEstimator,
     "mixer": BandMixer,
+    "facial_hair": FacialHairClassifier,
 }
 
 

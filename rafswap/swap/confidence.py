@@ -5,13 +5,14 @@ from functools import cache
 import numpy as np
 
 from rafswap.analysis.face import Face
-from rafswap.analysis.facial_hair import facial_hair, hair_zones
+from rafswap.analysis.facial_hair import beard_zone, facial_hair
 from rafswap.analysis.parts import FACE, REGIONS, Part
 from rafswap.geometry.expression import boundary_distance, expression_of, hull_distance
 from rafswap.geometry.mesh import LEFT_EYE, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
 from rafswap.geometry.warp import foreshortening
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, feather, smoothstep
+from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.swap.config import ConfidenceConfig, EyeConfig
 
 
@@ -58,12 +59,11 @@ def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
     )
 
 
-def beard_alpha(face: Face, config: ConfidenceConfig, excess: float = 0) -> Array:
-    """For each point `with_surround`, 1 on a moustache or a beard. A target's stays whole, and a source's behind."""
-    (moustache, chin), (upper_lip, lower_face) = np.subtract(facial_hair(face), excess), hair_zones()
-    beard = min(chin, moustache + 0.15)  # a dark chin alone is more often a shadow
-    return np.maximum(
-        upper_lip * smoothstep(moustache, *config.moustache), lower_face * smoothstep(beard, *config.beard)
+def beard_alpha(source: Face, target: Face, classifier: FacialHairClassifier, config: ConfidenceConfig) -> Array:
+    """For each point `with_surround`, 1 where either has facial hair. A target's stays whole, and a source's behind."""
+    return beard_zone() * max(
+        smoothstep(facial_hair(classifier, source), *config.source_beard),
+        smoothstep(facial_hair(classifier, target), *config.target_beard),
     )
 
 

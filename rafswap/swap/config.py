@@ -21,9 +21,8 @@ class ConfidenceConfig:
     stretch: tuple[float, float] = (2, 4)  # the growth in area of a cheek that is seen edge-on
     reenactment_stretch: tuple[float, float] = (3, 5)  # the same for FSGAN, whose Gr mends some
     turned_away: tuple[float, float] = (0.25, 0.42)  # the sine of the yaw that a source has beyond its target's
-    moustache: tuple[float, float] = (0.68, 0.72)  # `facial_hair`'s scores on a target
-    beard: tuple[float, float] = (0.58, 0.62)
-    source_beard_excess: float = 0.12  # a source's must be so much denser, since leaving it behind costs likeness
+    target_beard: tuple[float, float] = (0.45, 0.49)  # the probability of facial hair
+    source_beard: tuple[float, float] = (0.58, 0.62)  # higher, since leaving it behind costs likeness
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ from rafswap.geometry.regions import SWAP_REGIONS, partial_shape
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, broad
 from rafswap.networks.analysis.appearance import AppearanceEstimator
+from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.networks.mixer import BandMixer
+from rafswap.swap.confidence import beard_alpha
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.jaw import Reshaped, with_jaw
 from rafswap.swap.priors import Priors
@@ -36,6 +38,7 @@ class GuideModel(NamedTuple):
     priors: Priors
     appearance: AppearanceEstimator
     mixer: BandMixer
+    facial_hair: FacialHairClassifier
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,8 @@ def warped_guide(
 
     if filling := completed[lead.photo] if completed else None:
         faces.append(filling.mirrored() if lead.mirrored else filling)
-    warped_sources, warped_target = warp_faces(faces, jaw.face, shape, config)
+    beard = beard_alpha(sources[lead.photo], target, model.facial_hair, config.confidence)
+    warped_sources, warped_target = warp_faces(faces, jaw.face, shape, beard, config)
     for number, view in enumerate(views):
         if enlargements and enlargements[view.photo] > config.soft_enlargement:
             warped_sources[number] = textured(

@@ -16,7 +16,7 @@ from rafswap.geometry.warp import centres, render, warp
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.colour import to_log
 from rafswap.imaging.filters import blur, feather, smoothstep
-from rafswap.swap.confidence import beard_alpha, clear_part, geometric_confidence, lid_alpha
+from rafswap.swap.confidence import clear_part, geometric_confidence, lid_alpha
 from rafswap.swap.config import SwapConfig
 
 MASKS = 128  # pixels across, which are enough for a source's soft masks
@@ -48,12 +48,11 @@ def warp_source(source: Face, grid: Array, confidence: Array) -> WarpedFace:
 
 
 def warp_faces(
-    views: Sequence[Face], target: Face, shape: Array, config: SwapConfig
+    views: Sequence[Face], target: Face, shape: Array, beard: Array, config: SwapConfig
 ) -> tuple[list[WarpedFace], WarpedTarget]:
-    """Each view of the source, and the target. The eyes and the inside of the mouth are always the target's."""
+    """Each view of the source, and the target. The eyes, the inside of the mouth and `beard` are the target's."""
     size, span, limits = len(target.pixels), eye_span(target.mesh), config.confidence
-    bearded = np.maximum(beard_alpha(views[0], limits, limits.source_beard_excess), beard_alpha(target, limits))
-    keeps = np.maximum(bearded, lid_alpha(views[0].mesh, target.mesh, config.eyes))
+    keeps = np.maximum(beard, lid_alpha(views[0].mesh, target.mesh, config.eyes))
     views = [view.resized(round(1.3 * size)) if len(view.pixels) > 1.3 * size else view for view in views]
     forehead = smoothstep(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [

@@ -19,6 +19,7 @@ from rafswap.makeup.config import MakeupConfig
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator
 from rafswap.networks.analysis.detector import DetectorNetwork
+from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
 from rafswap.networks.makeup.network import MakeupNetwork
@@ -50,6 +51,7 @@ from rafswap.training.recipes.appearance import AppearanceRecipe
 from rafswap.training.recipes.conditions import ConditionsRecipe
 from rafswap.training.recipes.detector import DetectorRecipe
 from rafswap.training.recipes.encoder import EncoderRecipe
+from rafswap.training.recipes.facial_hair import FacialHairRecipe, SigLIP
 from rafswap.training.recipes.fsgan import GENERATORS
 from rafswap.training.recipes.landmarker import ReaderRecipe
 from rafswap.training.recipes.makeup import MakeupRecipe
@@ -85,14 +87,17 @@ def part_for(args: Namespace, start: Path, kind: type[Module], name: str, **chan
 
 
 def lite_recipe(args: Namespace, start: Path, corpus: Corpus, analyzer: FaceAnalyzer, config: SwapConfig) -> Recipe:
-    """The three parts that learn from whole faces in flat light. Each builds on those before it."""
+    """The four parts that learn from whole faces in flat light. Each builds on those before it."""
     part = partial(part_for, args, start)
     network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT) if args.what == "swap" else None
     recogniser, estimator = load_recogniser(args.recogniser), part(ConditionEstimator, "conditions")
     faces = ParsedFaces(corpus, analyzer, network.size if network else estimator.config["size"])
     people = People(faces, estimator, recogniser)
+    classifier = part(FacialHairClassifier, "facial_hair")
+    if args.what == "facial_hair":
+        return FacialHairRecipe(people, classifier, SigLIP())
     model = GuideModel(
-        config, priors_for(args, start), part(AppearanceEstimator, "appearance"), part(BandMixer, "mixer")
+        config, priors_for(args, start), part(AppearanceEstimator, "appearance"), part(BandMixer, "mixer"), classifier
     )
     if network:
         recipe, others = SwapRecipe(people, network, model, recogniser), Corpus(corpus.folder, held_out=True)
@@ -163,7 +168,7 @@ def make_recipe(args: Namespace, start: Path) -> Recipe:
         return ConditionsRecipe(
             corpus, obtain(ConditionEstimator, folders.owner(start, "conditions") / "conditions"), analyzer
         )
-    if args.what in ("appearance", "mixer", "swap"):
+    if args.what in ("facial_hair", "appearance", "mixer", "swap"):
         return lite_recipe(args, start, corpus, analyzer, thresholds.swap)
     if args.what == "encoder":
         encoder = obtain(HierarchicalEncoder, start / "encoder")

@@ -362,7 +362,7 @@ def test_the_video_tab_edits_its_example_and_can_be_cancelled(visitor, demo):
     page.get_by_role("button", name="Edit video").click()
     expect(page.locator("video:visible")).to_have_count(1)
     assert len(list(demo.storage.folder.rglob("edited.mp4"))) == 1 and not list(demo.storage.folder.glob("video-*"))
-    page.get_by_label("FSGAN").last.check()
+    page.get_by_label("FSGAN").filter(visible=True).check()
     expect(page.locator("video:visible")).to_have_count(0)
 
 

@@ -114,8 +114,8 @@ def test_a_saved_makeup_model_stands_alone(transfer, reference, target, made_up,
     assert MakeupTransfer.from_pretrained(tmp_path, device="cpu")(reference, target).image == made_up.image
 
 
-def test_a_makeup_model_of_another_size_opens_from_its_config(model, tiny_makeup, reference, target, tmp_path):
-    tiny = MakeupTransfer(MakeupTransfer.assemble({"makeup": tiny_makeup}), model.analyzer, **model.helpers)
+def test_a_makeup_model_of_another_size_opens_from_its_config(transfer, tiny_makeup, reference, target, tmp_path):
+    tiny = MakeupTransfer(MakeupTransfer.assemble({"makeup": tiny_makeup}), transfer.analyzer, **transfer.helpers)
     tiny.save_pretrained(tmp_path)
     opened = MakeupTransfer.from_pretrained(tmp_path, device="cpu")
     assert opened(reference, target).image == tiny(reference, target).image != Image.open(target).copy()

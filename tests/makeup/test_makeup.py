@@ -37,13 +37,18 @@ def colour(image, where):
     return np.asarray(image)[where].mean(0)
 
 
+def hue(levels):
+    return levels / levels.sum()
+
+
 @pytest.mark.parametrize(("look", "person"), [("red", "b"), ("smoky", "a"), ("teal", "e"), ("violet", "a")])
 @pytest.mark.slow
 def test_the_lipstick_carries_over_and_the_person_stays(transfer, inside, look, person, change, examples):
     reference, target = (Image.open(examples / f"{name}.jpg") for name in (look, person))
     result = transfer(reference, target).image
     theirs, ours = (inside(one, LIPS, grow=-2) & ~inside(one, MOUTH, grow=2) for one in (reference, target))
-    before, after = (np.linalg.norm(colour(one, ours) - colour(reference, theirs)) for one in (target, result))
+    wanted = hue(colour(reference, theirs))  # its brightness is the target's light's
+    before, after = (np.linalg.norm(hue(colour(one, ours)) - wanted) for one in (target, result))
     assert after < 0.45 * before
 
     changed = change(result, target)

@@ -94,7 +94,8 @@ def test_a_swap_changes_the_head_and_nothing_else(paper, source, scene):
     assert not changed[np.asarray(result.mask) == 0].any() and not changed[:, :500].any()
 
 
-def test_a_generator_that_repaints_the_target_gives_the_photo_back(model, source, scene, tiny_paper):
+def test_a_generator_that_repaints_the_target_gives_the_photo_back(model, source, scene, tiny_paper, monkeypatch):
+    monkeypatch.setattr("rafswap.pipelines.swapper.with_watermark", lambda face, _: face)
     copier = RAFSwap(tiny_paper(use_fmp=False), model.analyzer)
     _, transform, _ = copier.analyse(scene)
     painted = to_tensor(transform.crop(np.asarray(scene), 1024, cv2.INTER_CUBIC))[None]

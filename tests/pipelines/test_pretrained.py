@@ -13,9 +13,9 @@ from rafswap.swap.priors import Priors
 
 
 @pytest.mark.parametrize("kind", [RAFSwap, FSGAN, MakeupTransfer])
-def test_a_model_is_moved_in_place_and_describes_itself(kind, source, target, change):
+def test_a_model_is_moved_in_place_and_describes_itself(kind, reference, target, change):
     model = kind.from_pretrained(device="cpu")
-    prepared = model.prepare(source)
+    prepared = model.prepare(reference)
     before = model(prepared, target).image
     assert model.to("cpu") is model.to(torch.bfloat16) is model
     assert (model.device, model.dtype) == (torch.device("cpu"), torch.bfloat16)

@@ -25,7 +25,7 @@ STORED = Path(__file__).parents[1] / "data/results"
         ("transfer", "teal e"),
     ],
 )
-def test_a_bundled_model_gives_its_stored_result(kind, pair, request, change, examples):
+def test_a_bundled_model_gives_its_stored_result(kind, pair, request, change, examples, float32_analysis):
     first, second = (examples / f"{name}.jpg" for name in pair.split())
     edited = request.getfixturevalue(kind)(first, second).image.reduce(4)
     file = STORED / f"{kind}-{pair.replace(' ', '-')}.png"

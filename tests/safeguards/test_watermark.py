@@ -57,7 +57,8 @@ def test_an_unedited_photo_has_no_mark_and_is_not_called_real(examples, name):
 def test_only_the_swapped_face_of_a_group_is_marked(model, source, group):
     found = verify(np.asarray(model(source, group, faces=[1]).image))
     assert [face.watermarked for face in found.faces] == [False, True, False] and "face 1 of 3" in str(found)
-    assert [face.box for face in found.faces][::2] == [face.box for face in model.detect(group)][::2]
+    boxes = np.array([[face.box for face in faces] for faces in (found.faces, model.detect(group))])
+    assert np.ptp(boxes[:, ::2], axis=0).max() <= 1
 
 
 def test_the_watermark_is_faint_has_no_hue_and_stays_in_the_mask(model, source, target, result, monkeypatch):

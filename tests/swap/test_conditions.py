@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from rafswap.analysis.facial_hair import facial_hair, hair_zones
+from rafswap.analysis.facial_hair import beard_zone, facial_hair
 from rafswap.analysis.warnings import warp_warnings
 from rafswap.geometry.expression import expression_of
 from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, eye_span, polygon_mask, with_surround
@@ -89,7 +89,7 @@ def test_the_irises_take_the_sources_colour(model, source, target, result, face_
 
 def bearded(face):
     """A dense, dark beard on a square portrait, and its mask."""
-    beard = render(hair_zones()[1][:, None], with_surround(face.mesh), 512)[0] > 0.9
+    beard = render(beard_zone()[:, None], with_surround(face.mesh), 512)[0] > 0.9
     beard &= polygon_mask(face.mesh, 512, OVAL) > polygon_mask(face.mesh, 512, LIPS)
     hairs = cv2.blur(np.random.default_rng(0).uniform(-70, 150, (512, 512)), (2, 7)).clip(5)[..., None]
     return np.where(beard[..., None], hairs * (1, 0.9, 0.85), face.pixels).astype(np.uint8), beard
@@ -100,7 +100,8 @@ def test_a_dense_beard_stays_on_the_target_and_does_not_come_with_the_source(
 ):
     face = whole(model, target)
     pixels, beard = bearded(face)
-    assert max(facial_hair(face_of(model, pixels))) > 0.8 > 0.4 > max(facial_hair(face_of(model, target)))
+    hairy, bare = (facial_hair(model.helpers["facial_hair"], face_of(model, one)) for one in (pixels, target))
+    assert hairy > 0.6 > 0.3 > bare
     assert np.median(np.asarray(model(source, pixels).image)[beard]) < 60
     shaven = model(bearded(whole(model, source))[0], target).image
     assert np.asarray(shaven)[beard].mean() > 0.9 * np.asarray(result.image)[beard].mean()

@@ -1,6 +1,8 @@
 """A video keeps all that it had but its metadata, and a failure leaves nothing behind."""
 
 import errno
+import gc
+import multiprocessing
 import os
 import shutil
 from fractions import Fraction
@@ -94,6 +96,25 @@ def test_a_file_that_is_cut_off_is_named_and_leaves_nothing(make_clip, tmp_path,
     with pytest.raises(UnreadableVideoError, match=f"{name}.*cut off"):
         copied(clip, tmp_path / "out/a.mp4")
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_tags_in_another_encoding_do_no_harm(make_clip, frames_of, picture, tmp_path):
+    clip = make_clip([picture] * 2, name="clip.mkv", metadata={"title": "cafXX", "comment": "cafXX"})
+    clip.write_bytes(clip.read_bytes().replace(b"cafXX", "café!".encode("latin-1")))
+    assert len(frames_of(copied(clip, tmp_path / "a.mp4"))) == 2 and not job_in(clip)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_can_free_a_video_that_its_parent_opened(make_clip, picture):
+    with open_video(make_clip([picture] * 2), "target") as video:
+        held = [video.stream.codec_context]
+    del video
+    gc.collect()
+    worker = multiprocessing.get_context("fork").Process(target=lambda: (held.clear(), gc.collect()), daemon=True)
+    worker.start()
+    worker.join(20)
+    worker.kill()
+    assert worker.exitcode == 0
 
 
 def test_hdr_is_refused_by_name(make_clip, frames_of, picture):

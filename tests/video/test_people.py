@@ -90,7 +90,7 @@ def test_every_frame_looks_as_its_photo_would_and_a_swap_keeps_its_watermark(
 
 
 @slow
-def test_networks_in_batches_give_the_same_faces(swapper, source, examples, change):
+def test_networks_in_batches_give_the_same_faces(swapper, source, examples, change, float32_analysis):
     prepared, joined = swapper.prepare(source), swapper.in_batches()
 
     def swap(name):

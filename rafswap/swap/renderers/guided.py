@@ -22,6 +22,7 @@ from rafswap.imaging.colour import from_log
 from rafswap.imaging.filters import smoothstep
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.conditions import ConditionEstimator, Conditions
+from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.networks.fsgan.generators import Completer
 from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.fusion import Identity
@@ -64,10 +65,11 @@ class GuidedRenderer(Renderer[EncodedSource]):
     conditions: ConditionEstimator
     appearance: AppearanceEstimator
     mixer: BandMixer
+    facial_hair: FacialHairClassifier
 
     @property
     def guide_model(self) -> GuideModel:
-        return GuideModel(self.config, self.priors, self.appearance, self.mixer)
+        return GuideModel(self.config, self.priors, self.appearance, self.mixer, self.facial_hair)
 
     @torch.inference_mode()
     def encode(self, source: Face) -> EncodedSource:

@@ -1,26 +1,22 @@
 """Train the detector on portraits pasted into scenes. Boxes and points come from the teacher's meshes."""
 
-import io
-import warnings
-from copy import deepcopy
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
-from onnx import helper, numpy_helper
 from torch import Tensor
 
 from rafswap.geometry.crop import CropTransform, face_transform
 from rafswap.geometry.mesh import five_points
 from rafswap.hub.folders import DETECTOR
 from rafswap.imaging.arrays import Array, to_pixels, to_tensor
-from rafswap.networks.analysis.detector import STRIDES, AsSCRFD, DetectorNetwork
+from rafswap.networks.analysis.detector import STRIDES, DetectorNetwork
 from rafswap.runtime import channels_last
 from rafswap.training.data.corpus import Corpus
+from rafswap.training.quantisation import export_detector
 from rafswap.training.recipe import Batch, Recipe, export_half
 from rafswap.training.synthesis.augment import darken_skin, rephotograph, shake, spin
 from rafswap.training.synthesis.conditions import in_hard_conditions
@@ -142,30 +138,5 @@ class DetectorRecipe(Recipe):
         return [list(tiles)]
 
     def export(self, folder: Path) -> None:
-        written = io.BytesIO()
-        names = [f"{kind}_{stride}" for kind in ("score", "box", "points") for stride in STRIDES]
-        axes = {"image": {2: "height", 3: "width"}} | {name: {0: f"anchors_{name}"} for name in names}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # the newer exporter needs another package
-            torch.onnx.export(
-                AsSCRFD(deepcopy(self.model).cpu()).eval(),
-                (torch.zeros(1, 3, TILE, TILE),),
-                written,  # type: ignore[arg-type]
-                input_names=["image"],
-                output_names=names,
-                dynamic_axes=axes,
-                opset_version=17,
-                dynamo=False,
-            )
         export_half(self.model, folder / "detector")  # for training on; swaps use the ONNX file
-        onnx.save(stored_in_half(onnx.load_from_string(written.getvalue())), folder / DETECTOR)
-
-
-def stored_in_half(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Halve the file. The runtime turns the weights back into float32 when it loads them."""
-    for weight in model.graph.initializer:
-        if weight.data_type == onnx.TensorProto.FLOAT:
-            name = weight.name
-            weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight).astype(np.float16), f"{name}.half"))
-            model.graph.node.insert(0, helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT))
-    return model
+        export_detector(self.model, self.batch(np.random.default_rng(0).spawn(48))["tiles"], folder / DETECTOR)
