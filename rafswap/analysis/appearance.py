@@ -34,6 +34,11 @@ class UVGrid(NamedTuple):
     grid: Array  # 2, size, size: where each spot is in a crop of side 1
     facing: Array  # its area in the crop, over what it has on a frontal face
 
+    @property
+    def visible(self) -> Array:
+        """1, but for what is seen nearly edge-on."""
+        return np.minimum(5 * self.facing, 1)
+
     def sampled(self, image: Array) -> Array:
         """A crop on the UV map. A face fills half of a crop's side, so a larger one would alias."""
         side = 2 * len(self.facing)
@@ -54,7 +59,7 @@ def appearance_inputs(face: Face, size: int) -> dict[str, Tensor]:
     grid = uv_grid(face.mesh, 2 * size, size)
     colour, skin = to_log(face.pixels), face.mask(Part.SKIN, Part.NOSE)
     complexion = np.array(cv2.mean(colour, skin.astype(np.uint8))[:3], np.float32)
-    shown = grid.sampled(face.mask(*FACE) - face.mask(Part.MOUTH)) * np.minimum(5 * grid.facing, 1)
+    shown = grid.sampled(face.mask(*FACE) - face.mask(Part.MOUTH)) * grid.visible
     measures = np.array([*expression_of(face.mesh), *complexion], np.float32)
     return {
         "maps": planes((grid.sampled(colour) - complexion) * shown[..., None], shown, grid.facing),

@@ -23,15 +23,15 @@ VERSION = 1
 CELLS, DENSITY = 144, 80  # across the pattern, and in an eye span
 BAND = (0.9, 2.0)  # the two blurs, in cells, whose difference keeps the pattern's frequencies
 
-TEXTURE_SHARE = 0.8  # the pattern's deviation over that of the skin's own texture in the band
-LEVELS = (0.7, 2.2)  # the least and the most of that deviation
+TEXTURE_SHARE = 0.56  # the pattern's deviation over that of the skin's own texture in the band
+LEVELS = (0.5, 1.55)  # the least and the most of that deviation
 
 WHITENING = (0.5, 1.0)  # as `BAND`. Skin has less texture in finer bands, so detection favours those
 PATCHES = 6  # across the pattern
 REACH, PATCH_REACH = 2, 4  # the cells by which the landmarks may be off: all together, and in each patch beyond that
 PATCH_ERROR = 0.8  # the usual one, in cells
 EXPECTED = 2.0  # a faintly marked patch's correlation, in deviations of an unmarked one's
-THRESHOLD = 10.0  # the score from which a face counts as marked
+THRESHOLD = 11.0  # the score from which a face counts as marked
 
 
 def layout() -> Array:

@@ -61,10 +61,7 @@ def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
 
 def beard_alpha(source: Face, target: Face, classifier: FacialHairClassifier, config: ConfidenceConfig) -> Array:
     """For each point `with_surround`, 1 where either has facial hair. A target's stays whole, and a source's behind."""
-    return beard_zone() * max(
-        smoothstep(facial_hair(classifier, source), *config.source_beard),
-        smoothstep(facial_hair(classifier, target), *config.target_beard),
-    )
+    return beard_zone() * smoothstep(max(facial_hair(classifier, face) for face in (source, target)), *config.beard)
 
 
 def clear_part(source: Face) -> Array:

@@ -21,8 +21,7 @@ class ConfidenceConfig:
     stretch: tuple[float, float] = (2, 4)  # the growth in area of a cheek that is seen edge-on
     reenactment_stretch: tuple[float, float] = (3, 5)  # the same for FSGAN, whose Gr mends some
     turned_away: tuple[float, float] = (0.25, 0.42)  # the sine of the yaw that a source has beyond its target's
-    target_beard: tuple[float, float] = (0.45, 0.49)  # the probability of facial hair
-    source_beard: tuple[float, float] = (0.58, 0.62)  # higher, since leaving it behind costs likeness
+    beard: tuple[float, float] = (0.6, 0.64)  # the probability of facial hair, on either face
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +22,7 @@ def mixer_inputs(swap: PreparedSwap, sources: Sequence[Appearance], target: Appe
     guide, lead = swap.guide, sources[swap.views[0].photo]
     grid = uv_grid(swap.shape, len(guide.face), target.colour.shape[-1])
     maps = planes(grid.sampled(cv2.merge([guide.face - guide.base, guide.alpha])))
-    change, alpha = (maps * planes(np.minimum(5 * grid.facing, 1))).split([3, 1])
+    change, alpha = (maps * planes(grid.visible)).split([3, 1])
     facing = lead.maps[4:].flip(2) if swap.views[0].mirrored else lead.maps[4:]
     return {
         "change": change,

@@ -26,6 +26,7 @@ from rafswap.training.losses.discriminator import FaceDiscriminator
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
 from rafswap.training.muon import muon_groups
 from rafswap.training.recipe import Batch, MuonRecipe, export_named, stacked
+from rafswap.training.synthesis.strays import strays
 
 INPUTS = ("change", "alpha", "difference", "context", "measures")
 WEIGHTS = {
@@ -39,6 +40,7 @@ WEIGHTS = {
     "painted": 100,
     "light": 0.06,
     "restraint": 5,
+    "strays": 400,
 }
 
 
@@ -84,6 +86,7 @@ class MixerRecipe(MuonRecipe):
             "face": planes(guide.face),
             "base": planes(guide.base),
             "mismatch": planes(mismatch(source, target, self.model.config["size"])),
+            "strays": inputs["alpha"] * planes(strays(rng, self.model.config["size"])),
             "kept": planes(guide.kept),
             "support": planes(guide.support),
             "uv": planes(*guide.uv),
@@ -108,6 +111,7 @@ class MixerRecipe(MuonRecipe):
         identity, realism, judging = self.auxiliary.judge(
             self.recogniser, blended, real, batch["crop"], batch["uv"], support
         )
+        marked = self.model(batch["change"] + batch["strays"], *(batch[name] for name in INPUTS[1:]))
         unforeseen = mix.change - 0.5 * batch["difference"]
         terms = losses.likeness(identity, batch["wanted"], batch["unwanted"]) | {
             "realism": realism,
@@ -115,6 +119,7 @@ class MixerRecipe(MuonRecipe):
             "change": losses.weighted(unforeseen.square(), where),
             "lines": losses.weighted(losses.edges(unforeseen).square() * batch["mismatch"], where),
             "asymmetry": losses.weighted((mix.change - mix.change.flip(3)).square() / 4, where),
+            "strays": losses.weighted((marked.change - mix.change.detach()).square(), where),
             "painted": losses.weighted(mix.painted.square(), where),
             "light": losses.light(blended, batch["target"], batch["support"]),
             "restraint": losses.edges(F.avg_pool2d(mix.gains.flatten(1, 2), 2)).square().mean(),
