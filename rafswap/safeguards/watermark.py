@@ -14,7 +14,17 @@ from scipy.special import logsumexp
 
 from rafswap.analysis.face import Face
 from rafswap.analysis.parts import FACE
-from rafswap.geometry.mesh import LEFT_EYE, MOUTH, OVAL, RIGHT_EYE, eye_span, mean_face, polygon_mask, with_surround
+from rafswap.geometry.mesh import (
+    LEFT_EYE,
+    MOUTH,
+    OVAL,
+    RIGHT_EYE,
+    eye_span,
+    mean_face,
+    polygon_mask,
+    with_surround,
+    yaw_degrees,
+)
 from rafswap.geometry.warp import render, warp
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, feather, scaled
@@ -23,8 +33,9 @@ VERSION = 1
 CELLS, DENSITY = 144, 80  # across the pattern, and in an eye span
 BAND = (0.9, 2.0)  # the two blurs, in cells, whose difference keeps the pattern's frequencies
 
-TEXTURE_SHARE = 0.56  # the pattern's deviation over that of the skin's own texture in the band
-LEVELS = (0.5, 1.55)  # the least and the most of that deviation
+TEXTURE_SHARE = 0.58  # the pattern's deviation over that of the skin's own texture in the band
+LEVELS = (0.5, 2.4)  # the least and the most of that deviation
+TURNED_GAIN = 0.006  # for each degree of yaw, since a turned head shows less skin and its landmarks are less sure
 
 WHITENING = (0.5, 1.0)  # as `BAND`. Skin has less texture in finer bands, so detection favours those
 PATCHES = 6  # across the pattern
@@ -59,6 +70,7 @@ def watermark(pixels: Array, mesh: Array) -> Array:
     texture = blur(cv2.erode(blur(abs(band(grey)), 2), np.ones((7, 7))), 2)  # an edge hides nothing beside it
     grid = render(layout()[:, :2], with_surround(mesh * (size / len(pixels))), size)
     levels = warp(pattern(), grid) * np.clip(2.5 * TEXTURE_SHARE * texture, *LEVELS)
+    levels *= np.float32(1 + TURNED_GAIN * abs(yaw_degrees(mesh)))
     if size > len(pixels):
         return scaled(levels, pixels.shape[:2])
     return cv2.resize(levels, pixels.shape[:2], interpolation=cv2.INTER_CUBIC)
