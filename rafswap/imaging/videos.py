@@ -123,10 +123,10 @@ class Video:
         self.first = first = next(self.decoded)
         if kind := HDR.get(first.color_trc):
             raise unreadable(name, f"it is HDR video ({kind}), so export it in standard dynamic range")
-        matrix = first.side_data.get("DISPLAYMATRIX")
+        matrix, aspect = first.side_data.get("DISPLAYMATRIX"), self.stream.sample_aspect_ratio or Fraction(1)
         self.layout = Layout(
             (first.width, first.height),
-            self.stream.sample_aspect_ratio or Fraction(1),
+            Fraction(aspect.numerator, aspect.denominator),
             tuple(np.frombuffer(bytes(matrix), np.int32).tolist()) if matrix else None,
         )
         self.check_size(*self.layout.square)

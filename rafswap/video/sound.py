@@ -32,14 +32,15 @@ class Sound:
             else:
                 layout = "mono" if stream.codec_context.channels == 1 else "stereo"
                 track = output.add_stream(ENCODERS.get(codecs[0], codecs[0]), RATE, layout=layout)
-                track.bit_rate = 160_000
+                track.codec_context.bit_rate = 160_000
             track.metadata.update({"language": stream.language} if stream.language else {})
             self.tracks[stream.index] = track
-        self.packets = self.converted(source.demux(streams) if streams else iter([]))
+        self.packets = self.converted(source.demux(tuple(streams)) if streams else iter([]))
 
     def converted(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         try:
             for packet in packets:
+                assert packet.stream is not None
                 track = self.tracks[packet.stream.index]
                 if packet.stream.index not in self.copied:
                     for frame in packet.decode():
