@@ -55,7 +55,7 @@ class VideoWriter:
             palette = np.zeros((256, 4), np.uint8)
             colours = np.reshape(image.getpalette() or [], (-1, 3))[:255]
             palette[: len(colours)] = np.c_[np.full(len(colours), 255), colours]
-            return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type]
+            return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type, unused-ignore]
         spare = context.height - pixels.shape[0], context.width - pixels.shape[1]  # H.264 needs even sides
         pixels = cv2.copyMakeBorder(pixels, 0, spare[0], 0, spare[1], cv2.BORDER_REPLICATE) if any(spare) else pixels
         return self.reformatter.reformat(
