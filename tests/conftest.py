@@ -41,6 +41,16 @@ def change():
     return change
 
 
+@pytest.fixture(scope="session")
+def holds(change):
+    def holds(file, result):
+        """Whether a file has a result's pixels, but for the rounding that depends on the number of threads."""
+        changes = change(Image.open(file), result.image)
+        return changes.max() <= 3 and changes.mean() < 0.01
+
+    return holds
+
+
 @pytest.fixture
 def float32_analysis(monkeypatch):
     """As on a CPU without bfloat16, for results that are compared within their rounding."""

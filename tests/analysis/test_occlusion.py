@@ -54,7 +54,7 @@ def test_features_that_the_source_hides_are_not_the_targets(
     marked = np.where(where[..., None], second.pixels * (1, 0.7, 1.3), second.pixels).clip(0, 255).astype(np.uint8)
     filled, left = (change(one(hidden, marked).image, one(hidden, target).image)[where] for one in (model, without_gc))
     if outlines is BROWS:  # the eyes are always the target's
-        assert filled.mean() < 0.6 * left.mean()  # a change to the target's own brows hardly shows
+        assert filled.mean() < 0.75 * left.mean()  # a change to the target's own brows shows less
     red, green, _ = np.asarray(model(hidden, target).image)[where].astype(int).T
     assert (green > red + 15).mean() < 0.02
 

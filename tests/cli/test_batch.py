@@ -39,7 +39,7 @@ def out(tmp_path):
 
 @pytest.mark.parametrize("command", ["swap", "makeup"])
 def test_a_bad_file_is_reported_and_the_rest_go_on(
-    command, source, reference, result, made_up, flagged, folder, out, capsys, is_marked
+    command, source, reference, result, made_up, flagged, folder, out, capsys, is_marked, holds
 ):
     shutil.copy(flagged, folder)
     shutil.copy(folder / "c.jpg", folder / "c.wrong")
@@ -52,7 +52,7 @@ def test_a_bad_file_is_reported_and_the_rest_go_on(
     assert printed.out == "3 written, 0 already done, 2 failed.\n"
     assert "a broken.JPG" in printed.err and "nudity" in printed.err and "5/5" in printed.err
     assert names(out) == ["b.png", "c.jpg.png", "c.wrong.png"]
-    assert Image.open(out / "b.png").tobytes() == expected.image.tobytes() and is_marked(out / "b.png")
+    assert holds(out / "b.png", expected) and is_marked(out / "b.png")
 
 
 @pytest.fixture
@@ -103,9 +103,9 @@ def test_a_result_that_was_cut_short_is_made_again(source, out, tally, kind):
 
 
 @pytest.mark.parametrize("count", [1, 2])
-def test_with_a_folder_as_output_the_files_after_the_source_are_targets(source, folder, out, result, count):
+def test_with_a_folder_as_output_the_files_after_the_source_are_targets(source, folder, out, result, count, holds):
     assert run("swap", source, *sorted(folder.iterdir())[:count], "-o", out) == 0
-    assert names(out) == ["b.png", "c.png"][:count] and Image.open(out / "b.png").tobytes() == result.image.tobytes()
+    assert names(out) == ["b.png", "c.png"][:count] and holds(out / "b.png", result)
 
 
 def test_a_tables_path_may_start_at_home(tmp_path, monkeypatch):
@@ -142,7 +142,7 @@ def test_a_bad_source_or_option_stops_at_once(source, folder, out, capsys):
         assert len(capsys.readouterr().err.splitlines()) == 1
 
 
-def test_pairs_come_from_a_table_and_each_source_is_read_once(source, folder, out, result, monkeypatch, capsys):
+def test_pairs_come_from_a_table_and_each_source_is_read_once(source, folder, out, result, monkeypatch, capsys, holds):
     encode, encoded = RAFSwap.encode, []
     monkeypatch.setattr(RAFSwap, "encode", lambda model, face: encoded.append(1) or encode(model, face))
     rows = [
@@ -154,7 +154,7 @@ def test_pairs_come_from_a_table_and_each_source_is_read_once(source, folder, ou
     (folder / "pairs.csv").write_text("\n".join(rows))
     assert run("swap", "--pairs", folder / "pairs.csv", "-o", out) == 1
     assert names(out) == ["a_c.png", "first v1.2.png"] and len(encoded) == 1
-    assert Image.open(out / "first v1.2.png").tobytes() == result.image.tobytes()
+    assert holds(out / "first v1.2.png", result)
     assert "Line 4 of pairs.csv has the name '../escape'" in capsys.readouterr().err and not list(
         out.parent.glob("esc*")
     )

@@ -15,7 +15,7 @@ def swap(*arguments):
 
 
 @pytest.mark.slow
-def test_swap_writes_the_result_without_loading_the_demo_or_training(source, target, result, tmp_path):
+def test_swap_writes_the_result_without_loading_the_demo_or_training(source, target, result, tmp_path, holds):
     command = [
         sys.executable,
         "-X",
@@ -33,7 +33,7 @@ def test_swap_writes_the_result_without_loading_the_demo_or_training(source, tar
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert run.stdout == "out.png\n"
     assert "rafswap.training" not in run.stderr and "rafswap.demo" not in run.stderr
-    assert Image.open(tmp_path / "out.png").tobytes() == result.image.tobytes()
+    assert holds(tmp_path / "out.png", result)
 
 
 def test_a_refusal_is_one_line_and_a_failure(source, flagged, tmp_path, capsys):
@@ -50,12 +50,12 @@ def test_an_input_is_never_overwritten(source, target, tmp_path, capsys):
     assert mine.read_bytes() == target.read_bytes()
 
 
-def test_makeup_takes_strengths_and_references(transfer, reference, target, tmp_path):
+def test_makeup_takes_strengths_and_references(transfer, reference, target, tmp_path, holds):
     other = reference.with_name("teal.jpg")
     options = ["-o", tmp_path / "out.png", "--lips", 0.5, "--skin", 0, "--eyes-from", other, "--device", "cpu"]
     assert main(list(map(str, ["makeup", reference, target, *options]))) == 0
     expected = transfer({"lips": reference, "eyes": other}, target, lips=0.5)
-    assert Image.open(tmp_path / "out.png").tobytes() == expected.image.tobytes()
+    assert holds(tmp_path / "out.png", expected)
 
 
 def test_makeup_never_overwrites_a_reference(reference, target, tmp_path, capsys):
@@ -66,7 +66,7 @@ def test_makeup_never_overwrites_a_reference(reference, target, tmp_path, capsys
 
 
 @pytest.mark.slow
-def test_faces_are_listed_and_chosen(model, source, group, tmp_path, capsys):
+def test_faces_are_listed_and_chosen(model, source, group, tmp_path, capsys, holds):
     assert main(["detect", str(group)]) == 0
     rows = [line.split("\t") for line in capsys.readouterr().out.splitlines()[1:]]
     assert rows == [list(map(str, (number, *face.box))) for number, face in enumerate(model.detect(group))]
@@ -84,7 +84,7 @@ def test_faces_are_listed_and_chosen(model, source, group, tmp_path, capsys):
         ),
     ):
         assert swap(*arguments, "-o", out, group, "--device", "cpu") == 0
-        assert Image.open(out).tobytes() == expected.image.tobytes()
+        assert holds(out, expected)
 
 
 def test_warnings_are_shown(source, target, tmp_path, capsys):

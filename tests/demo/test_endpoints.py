@@ -39,11 +39,11 @@ def call(client, source, target, consent=True, **options):
     return client.predict(handle_file(source), handle_file(target), consent, **options, api_name="/swap")
 
 
-def test_the_endpoint_returns_marked_and_labelled_files(client, source, target, result, is_marked):
+def test_the_endpoint_returns_marked_and_labelled_files(client, source, target, result, is_marked, change):
     raw, mask, blended, (_, after), download = call(client, source, target)
     assert all(map(is_marked, (raw, mask, blended, after, download)))
     for path, plain in ((raw, result.raw), (download, result.image)):
-        rows, _ = np.nonzero((np.asarray(Image.open(path)) != np.asarray(plain)).any(-1))
+        rows, _ = np.nonzero(change(Image.open(path), plain) > 3)
         assert len(rows) > 200 and rows.min() > 0.85 * plain.height  # the label, and nothing else
 
 

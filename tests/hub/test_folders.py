@@ -53,7 +53,8 @@ def test_a_foreign_folder_is_refused(folder, file, change, message):
 
 
 def test_a_folder_without_gs_and_gc_borrows_them_but_one_that_lost_its_own_says_so(model, folder):
-    assert set(RAFSwap.from_pretrained(folder).helpers) == {"appearance", "completer", "conditions", "mixer", "priors"}
+    borrowed = {"appearance", "completer", "conditions", "facial_hair", "mixer", "priors"}
+    assert set(RAFSwap.from_pretrained(folder).helpers) == borrowed
     model.save_pretrained(folder)
     shutil.rmtree(folder / "segmenter")
     with pytest.raises(ModelError, match=r"segmenter.* is missing"):

@@ -111,13 +111,13 @@ def test_a_saved_model_stands_alone_and_is_not_taken_for_rafswap(fsgan, source, 
 
 
 def test_the_command_takes_it_by_name_unless_a_folder_has_that_name(
-    model, source, target, swapped, result, tmp_path, monkeypatch
+    model, source, target, swapped, result, tmp_path, monkeypatch, holds
 ):
     monkeypatch.chdir(tmp_path)
     command = ["swap", str(source), str(target), "-o", "out.png", "--model", "fsgan", "--device", "cpu"]
-    assert main(command) == 0 and Image.open("out.png").tobytes() == swapped.image.tobytes()
+    assert main(command) == 0 and holds("out.png", swapped)
     model.save_pretrained("fsgan")
-    assert main(command) == 0 and Image.open("out.png").tobytes() == result.image.tobytes()
+    assert main(command) == 0 and holds("out.png", result)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
