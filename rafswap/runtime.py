@@ -1,10 +1,12 @@
 """Where the networks run."""
 
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from typing import TypeVar
 
 import onnxruntime
@@ -58,8 +60,7 @@ def running_on(device: torch.device) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def workers(count: int, among: int | None = None) -> Iterator[ThreadPoolExecutor]:
+def thread_pool(count: int, among: int | None = None) -> ThreadPoolExecutor:
     """Threads that share PyTorch's among them. A small network gains little from more threads of its own."""
     threads, ready = torch.get_num_threads(), threading.Barrier(count + 1)
 
@@ -73,20 +74,37 @@ def workers(count: int, among: int | None = None) -> Iterator[ThreadPoolExecutor
         for _ in range(count):
             pool.submit(take_share)
         ready.wait()
-        torch.set_num_threads(threads)  # the setting is also the default for threads that start later
+    except BaseException:
+        ready.abort()
+        raise
+    torch.set_num_threads(threads)  # the setting is also the default for threads that start later
+    return pool
+
+
+@contextmanager
+def workers(count: int, among: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """A `thread_pool` whose waiting jobs are dropped at the end."""
+    pool = thread_pool(count, among)
+    try:
         yield pool
     finally:
-        ready.abort()
         pool.shutdown(cancel_futures=True)
 
 
+@lru_cache(maxsize=1)
+def two_threads(threads: int, process: int) -> ThreadPoolExecutor:
+    """They are kept, as a new thread's first jobs take a fifth longer. Another setting, or a fork, needs new ones."""
+    return thread_pool(2)
+
+
 def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-    """Do two jobs at once, each on half of PyTorch's threads."""
+    """Do two jobs at once, each on half of PyTorch's threads. If both fail, the first's error is raised."""
     if torch.get_num_threads() < 2:
         return first(), second()
-    with workers(2) as pool:
-        jobs = pool.submit(first), pool.submit(second)
-        return jobs[0].result(), jobs[1].result()
+    pool = two_threads(torch.get_num_threads(), os.getpid())
+    jobs = pool.submit(first), pool.submit(second)
+    wait([jobs[1]])  # nothing of the call goes on after it has failed
+    return jobs[0].result(), jobs[1].result()
 
 
 def keep_freed_memory() -> None:
@@ -119,7 +137,7 @@ def channels_last(model: nn.Module) -> None:
 
 
 def check_numbers(*outputs: Tensor) -> None:
-    if not all(output.isfinite().all() for output in outputs):
+    if not all(output.sum(dtype=torch.float32).isfinite() for output in outputs):
         raise ModelError("The network gave values that are not numbers. Use dtype=torch.float32, or other weights.")
 
 

@@ -216,6 +216,14 @@ def classifier(monkeypatch):
 
 
 @pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def flagged(classifier, target, tmp_path):
     """An ordinary portrait that the stand-in classifier objects to."""
     image = Image.open(target)

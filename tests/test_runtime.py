@@ -1,5 +1,7 @@
 """Devices, without having one, and running out of memory."""
 
+import multiprocessing
+import os
 import threading
 import time
 import weakref
@@ -165,14 +167,6 @@ def test_running_out_of_memory_is_named(editor, target, monkeypatch, allocate):
         model(first, target)
 
 
-@pytest.fixture
-def four_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(4)
-    yield
-    torch.set_num_threads(before)
-
-
 def test_jobs_side_by_side_share_the_threads_and_leave_the_setting_as_it_was(four_threads):
     both = threading.Barrier(2, timeout=20)
 
@@ -183,6 +177,15 @@ def test_jobs_side_by_side_share_the_threads_and_leave_the_setting_as_it_was(fou
     assert side_by_side(partial(job, "first"), partial(job, "second")) == (("first", 2), ("second", 2))
     with ThreadPoolExecutor() as later:
         assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 4
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_jobs_side_by_side_still_run_in_a_forked_process(four_threads):
+    side_by_side(int, int)
+    child = multiprocessing.get_context("fork").Process(target=side_by_side, args=(int, int), daemon=True)
+    child.start()
+    child.join(20)
+    assert child.exitcode == 0
 
 
 def test_of_two_failing_jobs_the_first_is_reported(four_threads):

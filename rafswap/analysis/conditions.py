@@ -30,8 +30,10 @@ def flattened(estimator: ConditionEstimator, face: Face) -> tuple[Face, Conditio
         *(x.cpu() for x in estimator(**{name: beside(estimator, x[None]) for name, x in inputs.items()}))
     )
     check_numbers(*conditions)
-    conditions = conditions._replace(light=enlarge(conditions.light, len(face.pixels)))
-    return replace(face, pixels=to_pixels(conditions.removed_from(to_tensor(face.pixels)[None])[0])), conditions
+    conditions = conditions._replace(light=enlarge(conditions.light.contiguous(), len(face.pixels)))
+    return replace(
+        face, pixels=to_pixels(conditions.removed_from(to_tensor(face.pixels).contiguous()[None])[0])
+    ), conditions
 
 
 def hardness(face: Face, conditions: Conditions) -> float:

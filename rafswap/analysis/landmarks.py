@@ -59,7 +59,10 @@ def predict_landmarks(
 def parts_at(scores: Array, size: int) -> Array:
     """Each pixel's part, with smooth borders at any size."""
     fine = min(size, 512)
-    parts = cv2.resize(scores, (fine, fine)).argmax(-1).astype(np.uint8)
+    parts, best = np.zeros((fine, fine), np.uint8), np.full((fine, fine), -np.inf, np.float32)
+    for part in np.flatnonzero(np.bincount(scores.argmax(-1).ravel())):  # `argmax` is slow over so few
+        score = cv2.resize(scores[..., part], (fine, fine))
+        parts, best = np.maximum(parts, (score > best) * np.uint8(part)), np.maximum(best, score)
     return cv2.resize(parts, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
 
 

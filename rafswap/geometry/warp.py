@@ -23,12 +23,13 @@ def render(values: Array, points: Array, size: int) -> Array:
     for index in np.argsort(-points[members, 2].mean(1)).tolist():
         cv2.fillConvexPoly(owner, outlines[index], (index + 1,), shift=4)
 
-    planes = np.pad(np.linalg.solve(corners, values[members]), ((1, 0), (0, 0), (0, 0)))
-    owners, steps = owner.astype(np.intp), np.arange(size, dtype=np.float32)
-    channels = np.ascontiguousarray(planes.T, np.float32)  # one at a time stays in the cache
-    return np.stack(
-        [x.take(owners) * steps + y.take(owners) * steps[:, None] + at.take(owners) for x, y, at in channels]
-    )
+    planes = np.pad(np.linalg.solve(corners, values[members]), ((1, 0), (0, 0), (0, 0))).astype(np.float32)
+    starts = np.flatnonzero(np.diff(owner, prepend=np.int32(-1)) != 0)  # of each triangle's runs of pixels in a row
+    (across, down, at), lengths = planes[owner.flat[starts]].transpose(1, 2, 0), np.diff(starts, append=size * size)
+    maps = across.repeat(lengths, 1).reshape(-1, size, size)
+    maps *= np.arange(size, dtype=np.float32)
+    maps += (down * (starts // size).astype(np.float32) + at).repeat(lengths, 1).reshape(maps.shape)
+    return maps
 
 
 def warp(image: Array, grid: Array, interpolation: int = cv2.INTER_CUBIC) -> Array:

@@ -20,7 +20,7 @@ from rafswap.imaging.videos import open_video
 from rafswap.networks.batching import in_batches
 from rafswap.pipelines.choices import Choice, DetectedFace, check_source_face, pick, role
 from rafswap.pipelines.pretrained import Network, PretrainedModel
-from rafswap.pipelines.screening import screened
+from rafswap.pipelines.screening import Checks, screened
 from rafswap.pipelines.video import DetectedPerson, VideoPath, VideoRun
 from rafswap.runtime import running_on, side_by_side
 from rafswap.safeguards import nudity
@@ -29,7 +29,9 @@ from rafswap.video.keyframes import EditedFace, KeyframeEditor
 Encoded = TypeVar("Encoded")
 Gathered = TypeVar("Gathered")
 Target = TypeVar("Target")
+Rendered = TypeVar("Rendered")
 Self = TypeVar("Self", bound="Pipeline")
+MOST_CPU_WORKERS = 8
 GPU_WORKERS, BATCHED_CROP = 12, 384  # threads that feed a GPU with keyframes, and the pixels across their faces
 
 
@@ -76,15 +78,17 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         `source_face` is the number of the face to take from each, by default the largest.
         """
         with running_on(self.device):
-            return self.gather(source, self.SOURCE_ROLE, check_source_face(source_face))
+            return self.gather(source, self.SOURCE_ROLE, face=check_source_face(source_face))
 
-    def gather(self, given: Any, role: str, face: Choice = "largest") -> Source[Encoded]:
+    def gather(
+        self, given: Any, role: str, postponed: Checks | None = None, face: Choice = "largest"
+    ) -> Source[Encoded]:
         if isinstance(given, list | tuple):
             if not given:
                 raise OptionError(f"The {role} is an empty list. Give at least one picture.")
             each: list[Source[Encoded]] = []
             for number, one in enumerate(given, 1):
-                each.append(self.gather(one, f"{role}'s photo {number}" if given[1:] else role, face))
+                each.append(self.gather(one, f"{role}'s photo {number}" if given[1:] else role, postponed, face))
                 if number > 1:
                     self.check_together(each[0].portraits[0], each[-1].portraits[0])
             return replace(
@@ -94,7 +98,7 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
                 warnings=[warning for one in each for warning in one.warnings],
             )
         if not isinstance(given, Source):
-            portrait, warnings = self.source_portrait(given, role, face)
+            portrait, warnings = self.source_portrait(given, role, postponed, face)
             return self.source_of([portrait], warnings)
         if given.network is not self.network:
             raise OptionError(f"The {role} was prepared by another model. Prepare it with this one.")
@@ -104,17 +108,32 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         return self.source_of(given.portraits, given.warnings) if moved else given
 
     def with_target(
-        self, given: Mapping[int | None, Any], gather: Callable[[Any, str], Gathered], target: Callable[[], Target]
-    ) -> tuple[dict[int | None, Gathered], Target]:
-        """Each face's source, and the outcome of the work on the `target`. A CPU does the two side by side."""
+        self,
+        given: Mapping[int | None, Any],
+        gather: Callable[[Any, str, Checks], Gathered],
+        target: Callable[[Checks], Target],
+        render: Callable[[dict[int | None, Gathered], Target], Rendered],
+    ) -> Rendered:
+        """Gather each face's source, analyse the `target` and `render` the faces. Nothing comes of a refused photo.
+
+        A CPU does the first two side by side, and screens the photos while it renders.
+        """
+        of_sources, of_target = Checks(), Checks()
 
         def sources() -> dict[int | None, Gathered]:
-            return {number: gather(one, role(self.SOURCE_ROLE, number)) for number, one in given.items()}
+            return {number: gather(one, role(self.SOURCE_ROLE, number), of_sources) for number, one in given.items()}
+
+        def screen() -> None:
+            for check in of_sources + of_target:
+                check()
 
         unprepared = not all(isinstance(one, Source | Mapping) for one in given.values())
         if unprepared and self.is_small and self.device.type == "cpu":
-            return side_by_side(sources, target)
-        return sources(), target()
+            analysed = side_by_side(sources, partial(target, of_target))
+            return side_by_side(screen, partial(render, *analysed))[1] if of_sources + of_target else render(*analysed)
+        analysed = sources(), target(of_target)
+        screen()
+        return render(*analysed)
 
     @property
     def is_small(self) -> bool:
@@ -129,9 +148,13 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         """The largest face in a picture, as a source gives it."""
         return self.source_portrait(picture, role)[0]
 
-    def source_portrait(self, picture: PhotoInput, role: str, face: Choice = "largest") -> tuple[Portrait, list[str]]:
+    def source_portrait(
+        self, picture: PhotoInput, role: str, postponed: Checks | None = None, face: Choice = "largest"
+    ) -> tuple[Portrait, list[str]]:
         """The face that a source gives, and a warning if another might have been meant."""
-        photo = screened(read_photo(picture, role), self.analyzer, face != "largest", as_source=True)
+        photo = screened(
+            read_photo(picture, role), self.analyzer, face != "largest", as_source=True, postponed=postponed
+        )
         (portrait,), sides = self.portraits(photo, face).values(), sorted(one.transform.side for one in photo.faces)
         doubt = face == "largest" and len(sides) > 1 and sides[-2] > self.thresholds.warnings.other_source * sides[-1]
         warning = (
@@ -139,10 +162,12 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         )
         return portrait, [sentence(portrait, warning)] * bool(doubt)
 
-    def portraits(self, photo: Photo, faces: Choice = "largest") -> dict[int, Portrait]:
+    def portraits(
+        self, photo: Photo, faces: Choice = "largest", postponed: Checks | None = None
+    ) -> dict[int, Portrait]:
         """Screen a photo, and give the chosen faces by their numbers. The largest alone has number 0."""
         numbered = faces != "largest"
-        photo = screened(photo, self.analyzer, closely=numbered)
+        photo = screened(photo, self.analyzer, closely=numbered, postponed=postponed)
         return {
             number: self.crop(
                 replace(photo, name=f"face {number} in {photo.name}") if numbered else photo, analysis, photo.faces
@@ -155,8 +180,9 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         self: Self, path: VideoPath, role: str, choice: Choice, edit: Callable[[Self, int, Portrait], EditedFace] | None
     ) -> Iterator[VideoRun]:
         """`edit` takes the pipeline that is to do the work, a person's number and that person's face."""
-        model = self.in_batches() if self.device.type == "cuda" else self
-        count = GPU_WORKERS if model is not self else min(torch.get_num_threads() + 1, 8) if self.is_small else 1
+        model, count = self, min(torch.get_num_threads() + 1, MOST_CPU_WORKERS) if self.is_small else 1
+        if self.device.type == "cuda":
+            model, count = self.in_batches(), GPU_WORKERS
         with naming_memory_errors("Use a smaller video, or close other programs"), open_video(path, role) as video:
             editor = KeyframeEditor(video.name, model.analyzer, model.crop, edit and partial(edit, model))
             yield VideoRun(video, editor, choice, self.device, count)

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import torch
@@ -29,6 +30,7 @@ from rafswap.networks.makeup.pigments import PigmentEstimator
 from rafswap.pipelines.base import Pipeline, Source
 from rafswap.pipelines.choices import Faces, Regions, by_face, check_strength, role
 from rafswap.pipelines.fitting import FittedFace, Fitting, MakeupResult, Strengths
+from rafswap.pipelines.screening import Checks
 from rafswap.pipelines.video import Progress, VideoPath, VideoResult
 from rafswap.runtime import beside, channels_last, check_numbers, running_on
 from rafswap.video.keyframes import EditedFace
@@ -120,9 +122,12 @@ class MakeupTransfer(Pipeline[MakeupNetwork, ReadLook]):
     ) -> list[FittedFace]:
         """All the work of a call that needs the networks."""
         given, choice = by_face(reference, faces)
-        with running_on(self.device):
-            looks, portraits = self.with_target(given, self.looks, lambda: self.portraits(target, choice))
+
+        def fit(looks: dict[int | None, Served], portraits: dict[int, Portrait]) -> list[FittedFace]:
             return [self.fit_face(looks.get(number) or looks[None], one) for number, one in portraits.items()]
+
+        with running_on(self.device):
+            return self.with_target(given, self.looks, partial(self.portraits, target, choice), fit)
 
     def fit_face(self, looks: Served, target: Portrait) -> FittedFace:
         """The makeup for one analysed face, before it is put on."""
@@ -144,23 +149,23 @@ class MakeupTransfer(Pipeline[MakeupNetwork, ReadLook]):
                 )
         return FittedFace(make_placement(target.transform, target.face, face.white), maps, warnings)
 
-    def looks(self, reference: Reference, name: str) -> Served:
+    def looks(self, reference: Reference, name: str, postponed: Checks | None = None) -> Served:
         """Each reference once, with the regions that it serves."""
         if is_shade(reference):
             raise OptionError(f'A colour needs its region. Write {{"lips": {reference!r}}}, or "eyes" or "skin".')
         given = reference if isinstance(reference, Mapping) else dict.fromkeys(REGIONS, reference)
         if not given or not set(given) <= set(REGIONS):
             raise OptionError(f"The references are for {list(given)}. Give one for any of lips, eyes and skin.")
-        groups, shades = defaultdict(list), Served()
+        groups, looks = defaultdict(list), Served()
         for region, one in given.items():
             if is_shade(one):
-                shades.append((shade_makeup(str(one), region, self.network.config["size"]), [region]))
+                looks.append((shade_makeup(str(one), region, self.network.config["size"]), [region]))
             else:
                 groups[str(one) if isinstance(one, str | os.PathLike) else id(one)].append(region)
-        return shades + [
-            (self.gather(given[served[0]], name + f" for the {' and '.join(served)}" * (len(groups) > 1)), served)
-            for served in groups.values()
-        ]
+        for served in groups.values():
+            called = name + f" for the {' and '.join(served)}" * (len(groups) > 1)
+            looks.append((self.gather(given[served[0]], called, postponed), served))
+        return looks
 
     def crop(self, photo: Photo, analysis: FaceAnalysis, everyone: list[FaceAnalysis]) -> Portrait:
         portrait = self.analyzer.portrait(photo, analysis, everyone, 5 * self.network.config["size"] // 2)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import cv2
@@ -29,6 +30,7 @@ from rafswap.pipelines.choices import (
 from rafswap.pipelines.pretrained import Network
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.same_person import check_same_person
+from rafswap.pipelines.screening import Checks
 from rafswap.pipelines.video import Progress, VideoPath, VideoResult
 from rafswap.runtime import running_on
 from rafswap.safeguards.watermark import watermark, with_watermark
@@ -38,10 +40,24 @@ from rafswap.swap.renderers.base import Renderer, SwappedFace
 from rafswap.video.keyframes import EditedFace
 
 Person: TypeAlias = PhotoInput | Source | Sequence[PhotoInput | Source]
+PreparedTarget: TypeAlias = tuple[int, Portrait, Any]  # a face's number and portrait, and that as the renderer takes it
+Swaps: TypeAlias = list[tuple[Portrait, SwappedFace]]
 
 
 def paste_face(pixels: Array, levels: Array, target: Portrait, face: SwappedFace) -> None:
     paste(pixels, levels, target.transform, face.raw, face.mask, make_detail(target, face.raw, face.detail_sources))
+
+
+def result_of(photo: Photo, swaps: Swaps, warnings: list[str]) -> SwapResult:
+    """The photo with its faces pasted in. What is shown of the network's work is the last one's."""
+    pixels, levels = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8)
+    for portrait, face in swaps:
+        paste_face(pixels, levels, portrait, face)
+    raw, mask = Image.fromarray(face.raw), Image.fromarray(levels)
+    stages = {name: Image.fromarray(stage) for name, stage in face.stages.items()}
+    own = None if face.fmp_mask is None else Image.fromarray(cv2.convertScaleAbs(face.fmp_mask, alpha=255))
+    inside = face.attention, stages, own and own.resize(raw.size), (face.source.face, portrait.face)
+    return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
 
 
 class Swapper(Pipeline[Network, Any]):
@@ -65,36 +81,27 @@ class Swapper(Pipeline[Network, Any]):
         """
         check_strength(strength)
         regions, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
-        with running_on(self.device):
-            photo = read_photo(target, "target")
-            if source_face is not None:
-                given = {number: self.prepare(one, source_face=source_face) for number, one in given.items()}
-            sources, targets = self.with_target(given, self.gather, lambda: self.targets(photo, choice))
+        gather = partial(self.gather, face=check_source_face(source_face))
 
-            pixels, levels, shown = photo.pixels.copy(), np.zeros(photo.pixels.shape[:2], np.uint8), None
-            warnings = [warning for one in sources.values() for warning in one.warnings]
+        def render(sources: dict[int | None, Source], targets: list[PreparedTarget]) -> tuple[Swaps, list[str]]:
+            swaps, warnings = Swaps(), [warning for one in sources.values() for warning in one.warnings]
             for number, portrait, prepared in targets:
                 try:
-                    swapped = self.swap_face(sources.get(number) or sources[None], prepared, strength, regions)
+                    face = self.swap_face(sources.get(number) or sources[None], prepared, strength, regions)
                 except NoFaceError as error:
                     if choice != "all":
                         raise
                     warnings.append(str(error))
-                    continue
-                paste_face(pixels, levels, portrait, swapped)
-                warnings += swapped.warnings
-                shown = swapped, portrait
-            if shown is None:
+                else:
+                    swaps.append((portrait, face))
+                    warnings += face.warnings
+            if not swaps:
                 raise NoFaceError(warnings[-1])
+            return swaps, warnings
 
-            swapped, portrait = shown
-            raw, mask = Image.fromarray(swapped.raw), Image.fromarray(levels)
-            stages = {name: Image.fromarray(stage) for name, stage in swapped.stages.items()}
-            own = (
-                None if swapped.fmp_mask is None else Image.fromarray(cv2.convertScaleAbs(swapped.fmp_mask, alpha=255))
-            )
-            inside = swapped.attention, stages, own and own.resize(raw.size), (swapped.source.face, portrait.face)
-            return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
+        with running_on(self.device):
+            photo = read_photo(target, "target")
+            return result_of(photo, *self.with_target(given, gather, partial(self.targets, photo, choice), render))
 
     def video(
         self,
@@ -118,7 +125,7 @@ class Swapper(Pipeline[Network, Any]):
         chosen, (given, choice) = check_regions(regions, SWAP_REGIONS), by_face(source, faces)
         with running_on(self.device):
             picked = check_source_face(source_face)
-            sources = {number: self.gather(one, role("source", number), picked) for number, one in given.items()}
+            sources = {number: self.gather(one, role("source", number), face=picked) for number, one in given.items()}
 
         def edit(model: Swapper, number: int, target: Portrait) -> EditedFace:
             face = model.swap_face(
@@ -132,9 +139,9 @@ class Swapper(Pipeline[Network, Any]):
         with self.going_through(target, "target", choice, edit) as run:
             return run.write(output, [warning for one in sources.values() for warning in one.warnings], progress, job)
 
-    def targets(self, photo: Photo, faces: Choice) -> list[tuple[int, Portrait, Any]]:
-        """Each chosen face's number and portrait, and that as the renderer prepares it. The largest comes last."""
-        portraits = sorted(self.portraits(photo, faces).items(), key=lambda item: item[1].transform.side)
+    def targets(self, photo: Photo, faces: Choice, postponed: Checks) -> list[PreparedTarget]:
+        """The chosen faces, of which the largest comes last."""
+        portraits = sorted(self.portraits(photo, faces, postponed).items(), key=lambda item: item[1].transform.side)
         return [(number, portrait, self.renderer.prepare(portrait)) for number, portrait in portraits]
 
     def swap_face(

@@ -5,14 +5,13 @@ from functools import cache
 import numpy as np
 
 from rafswap.analysis.face import Face
-from rafswap.analysis.facial_hair import beard_zone, facial_hair
+from rafswap.analysis.facial_hair import beard_zone
 from rafswap.analysis.parts import FACE, REGIONS, Part
 from rafswap.geometry.expression import boundary_distance, expression_of, hull_distance
 from rafswap.geometry.mesh import LEFT_EYE, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
 from rafswap.geometry.warp import foreshortening
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, feather, smoothstep
-from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.swap.config import ConfidenceConfig, EyeConfig
 
 
@@ -59,9 +58,9 @@ def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
     )
 
 
-def beard_alpha(source: Face, target: Face, classifier: FacialHairClassifier, config: ConfidenceConfig) -> Array:
+def beard_alpha(probability: float, config: ConfidenceConfig) -> Array:
     """For each point `with_surround`, 1 where either has facial hair. A target's stays whole, and a source's behind."""
-    return beard_zone() * smoothstep(max(facial_hair(classifier, face) for face in (source, target)), *config.beard)
+    return beard_zone() * smoothstep(probability, *config.beard)
 
 
 def clear_part(source: Face) -> Array:

@@ -19,6 +19,11 @@ class Iris(NamedTuple):
     confidence: float  # 0 if too little of it shows
 
 
+def pixels_in(mask: Array) -> tuple[Array, Array]:
+    """As `np.nonzero`, which is ten times as slow."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
+
+
 def iris_distance(mesh: Array, grid: Array) -> Array:
     """How far the places of a sampling grid are from the nearer iris's middle, in its radii."""
     x, y = grid
@@ -35,7 +40,7 @@ def iris_radius(mesh: Array, ring: list[int]) -> float:
 
 
 def iris_of(face: Face, config: EyeConfig) -> Iris:
-    y, x = np.nonzero(polygon_mask(face.mesh, len(face.pixels), LEFT_EYE, RIGHT_EYE) * (face.parts == Part.EYES))
+    y, x = pixels_in((polygon_mask(face.mesh, len(face.pixels), LEFT_EYE, RIGHT_EYE) > 0) & (face.parts == Part.EYES))
     distance, colours = iris_distance(face.mesh, np.stack([x, y]) + 0.5), LOG[face.pixels[y, x]]
     ring = (distance > 0.35) & (distance < 0.85)
     shown = ring.sum() / (2 * np.pi * (0.85**2 - 0.35**2) * iris_radius(face.mesh, IRISES[0]) ** 2)
@@ -47,7 +52,7 @@ def iris_of(face: Face, config: EyeConfig) -> Iris:
 def recolour_irises(guide: Guide, source: Face, target: Face, config: EyeConfig) -> None:
     """Change a guide's `face` in place. The pupils and the catchlights stay."""
     wanted, own, face, eyes = iris_of(source, config), iris_of(target, config), guide.face, guide.eyes
-    y, x = np.nonzero(eyes > 0.05)
+    y, x = pixels_in(eyes > 0.05)
     distance, colours = iris_distance(target.mesh, guide.grid[:, y, x] * len(face)), guide.base[y, x]
     brighter = (colours - own.colour).mean(-1)
     alpha = (

@@ -12,6 +12,7 @@ import numpy as np
 
 from rafswap.analysis.appearance import personal_shape
 from rafswap.analysis.face import Face
+from rafswap.analysis.facial_hair import facial_hair
 from rafswap.analysis.views import View, nearest_views
 from rafswap.geometry.expression import retargeted_shape, within_outline
 from rafswap.geometry.mesh import eye_span
@@ -67,6 +68,7 @@ def warped_guide(
     sources: Sequence[Face],
     target: Face,
     model: GuideModel,
+    beards: Sequence[float],
     *,
     strength: float = 1,
     regions: Collection[str] = SWAP_REGIONS,
@@ -76,9 +78,9 @@ def warped_guide(
 ) -> PreparedSwap:
     """Choose the views, move the jaw and lay all of the source's pixels on the target.
 
-    `alpha` is the target's transparency. `completed` has each source with its hidden parts made up, if it has any:
-    the leading one shows where no view does. `enlargements` say over how many of the target's pixels one of each
-    source photo's is spread.
+    `beards` are the probabilities that each source, or else the target, has facial hair. `alpha` is the target's
+    transparency. `completed` has each source with its hidden parts made up, if it has any: the leading one shows where
+    no view does. `enlargements` say over how many of the target's pixels one of each source photo's is spread.
     """
     config = model.config
     views = nearest_views(sources, target, config.mirror_penalty)
@@ -90,7 +92,7 @@ def warped_guide(
 
     if filling := completed[lead.photo] if completed else None:
         faces.append(filling.mirrored() if lead.mirrored else filling)
-    beard = beard_alpha(sources[lead.photo], target, model.facial_hair, config.confidence)
+    beard = beard_alpha(beards[lead.photo], config.confidence)
     warped_sources, warped_target = warp_faces(faces, jaw.face, shape, beard, config)
     for number, view in enumerate(views):
         if enlargements and enlargements[view.photo] > config.soft_enlargement:
@@ -100,6 +102,12 @@ def warped_guide(
     if filling:
         warped_sources[-1] = textured(warped_sources[-1], warped_target.base, 0.014 * span)
     return PreparedSwap(compose(warped_sources, warped_target, span), views, jaw, shape)
+
+
+def simple_guide(source: Face, target: Face, model: GuideModel) -> PreparedSwap:
+    """From one photo of the source, without any option."""
+    beard = max(facial_hair(model.facial_hair, face) for face in (source, target))
+    return warped_guide([source], target, model, [beard])
 
 
 def textured(warped: WarpedFace, base: WarpedFace, sigma: float) -> WarpedFace:

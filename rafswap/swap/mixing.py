@@ -14,7 +14,7 @@ from rafswap.imaging.arrays import planes
 from rafswap.networks.mixer import Mix
 from rafswap.runtime import beside, check_numbers
 from rafswap.swap.eyes import recolour_irises
-from rafswap.swap.guide import Guide, GuideModel, PreparedSwap, warped_guide
+from rafswap.swap.guide import Guide, GuideModel, PreparedSwap, simple_guide
 
 
 def mixer_inputs(swap: PreparedSwap, sources: Sequence[Appearance], target: Appearance) -> dict[str, Tensor]:
@@ -57,7 +57,7 @@ def finished(
 def simple_swap(source: Face, target: Face, model: GuideModel) -> PreparedSwap:
     """The finished guide from one photo of the source, without any option."""
     swap, (ours, theirs) = (
-        warped_guide([source], target, model),
+        simple_guide(source, target, model),
         (appearance_of(model.appearance, face) for face in (source, target)),
     )
     return swap._replace(guide=finished(swap, [source], [ours], theirs, model))

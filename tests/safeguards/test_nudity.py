@@ -7,6 +7,7 @@ from PIL import Image
 
 from rafswap import NudityError
 from rafswap.geometry.mesh import OVAL
+from rafswap.imaging.photos import Photo
 
 
 @pytest.mark.parametrize("role", ["source", "target"])
@@ -23,6 +24,22 @@ def test_makeup_refuses_nudity_in_any_picture(transfer, reference, target, flagg
     ):
         with pytest.raises(NudityError, match=rf"the {role} \(flagged.png\)"):
             transfer(*arguments, lips=0, eyes=0, skin=0)
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_photo_that_is_screened_while_faces_are_rendered_gives_no_picture(
+    editor, target, flagged, four_threads, monkeypatch, place
+):
+    model, first, _ = editor
+    monkeypatch.setattr(Photo, "with_pixels", None)
+    with pytest.raises(NudityError, match=r"flagged\.png"):
+        model(*[(flagged, target), (first, flagged)][place])
+
+
+def test_a_refusal_comes_before_an_error_in_rendering(model, source, flagged, four_threads, monkeypatch):
+    monkeypatch.setattr(model, "swap_face", None)
+    with pytest.raises(NudityError):
+        model(source, flagged)
 
 
 def test_a_distant_person_is_screened_up_close(model, source, target, classifier):

@@ -13,7 +13,7 @@ from rafswap.geometry.uv import from_uv
 from rafswap.geometry.warp import centres
 from rafswap.imaging.arrays import planes
 from rafswap.networks.mixer import BANDS, GAINS, Mix, octaves
-from rafswap.swap.guide import warped_guide
+from rafswap.swap.guide import simple_guide
 
 
 def in_sun(face):
@@ -60,7 +60,7 @@ def test_a_patch_of_sun_on_the_source_mostly_stays_behind(model, source, target,
     unmixed, mixed = (
         np.square(make(in_sun(face)).guide.face - make(face).guide.face).mean()
         for make in (
-            lambda one: warped_guide([one], other, model.renderer.guide_model),
+            lambda one: simple_guide(one, other, model.renderer.guide_model),
             lambda one: make_guide(one, other),
         )
     )

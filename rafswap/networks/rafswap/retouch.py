@@ -30,7 +30,7 @@ def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor
     A face's fine band is what 64 cells cannot hold, and its middle band what 12 cannot. All but the two products
     with the faces themselves is worked out on those 64 cells.
     """
-    colour, gains = enlarge(maps[:, :MAPS], 64).split([3, 4], 1)
+    colour, gains = enlarge(maps[:, :MAPS].contiguous(), 64).split([3, 4], 1)
     # At the rim, a recogniser would have the background's hue painted in.
     interior = enlarge(shrink(support, 8), 64) ** 6
     colour = torch.lerp(colour.mean(1, True), colour, interior)
@@ -44,5 +44,5 @@ def retouch(face: Tensor, base: Tensor, support: Tensor, maps: Tensor) -> Tensor
 
 def flow_from(maps: Tensor, support: Tensor, cells: int) -> Tensor:
     """How far off each pixel takes its colour, in the crop's sides. It is smooth, and fades where the support ends."""
-    flow = maps[:, MAPS:] if maps.shape[1] > MAPS else torch.zeros_like(maps[:, :2])
+    flow = maps[:, MAPS:].contiguous() if maps.shape[1] > MAPS else torch.zeros_like(maps[:, :2])
     return enlarge(0.03 * shrink(flow, cells).tanh() * enlarge(shrink(support, 20) ** 4, cells), support.shape[-1])

@@ -11,6 +11,7 @@ from torch import Tensor
 from rafswap.analysis.appearance import Appearance, appearance_of
 from rafswap.analysis.conditions import flattened, hardness
 from rafswap.analysis.face import Face, Portrait
+from rafswap.analysis.facial_hair import facial_hair
 from rafswap.analysis.occlusion import hides_features, known_part, seen_through_lenses
 from rafswap.analysis.parts import FACE, Part
 from rafswap.analysis.warnings import sentence, span, warp_warnings
@@ -47,6 +48,7 @@ class EncodedSource(NamedTuple):
     appearance: Appearance
     completed: Face | None  # by Gc, if the photo hides a feature
     hardness: float  # of its light
+    facial_hair: float  # its probability
 
 
 class FlatTarget(NamedTuple):
@@ -55,6 +57,7 @@ class FlatTarget(NamedTuple):
     flat: Face
     conditions: Conditions
     appearance: Appearance
+    facial_hair: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,15 +80,15 @@ class GuidedRenderer(Renderer[EncodedSource]):
         hidden = hides_features(source, self.config.occlusion)
         completed = complete(self.completer, seen_through_lenses(source, self.config.occlusion)) if hidden else None
         identity = self.network.read(*network_inputs(self.network, source))
-        return EncodedSource(
-            identity, source, appearance_of(self.appearance, source), completed, hardness(source, conditions)
-        )
+        appearance, beard = appearance_of(self.appearance, source), facial_hair(self.facial_hair, source)
+        return EncodedSource(identity, source, appearance, completed, hardness(source, conditions), beard)
 
     def prepare(self, target: Portrait) -> FlatTarget:
         marks = scratches(target.face, self.config.scratches)
         target = target._replace(face=without(target.face, marks))
         flat, conditions = flattened(self.conditions, target.face)
-        return FlatTarget(target, marks, flat, conditions, appearance_of(self.appearance, flat))
+        appearance, beard = appearance_of(self.appearance, flat), facial_hair(self.facial_hair, flat)
+        return FlatTarget(target, marks, flat, conditions, appearance, beard)
 
     def guided(
         self,
@@ -96,12 +99,13 @@ class GuidedRenderer(Renderer[EncodedSource]):
         regions: Collection[str] = SWAP_REGIONS,
     ) -> PreparedSwap:
         """All that comes before the network."""
-        target, _, flat, _, appearance = prepared
+        target, _, flat, _, appearance, beard = prepared
         size, faces, model = len(flat.pixels), [one.flat for one in encoded], self.guide_model
         guide, views, _, _ = swap = warped_guide(
             faces,
             flat,
             model,
+            [max(one.facial_hair, beard) for one in encoded],
             strength=strength,
             regions=regions,
             alpha=None if target.photo.alpha is None else target.transform.crop(target.photo.alpha, size),
@@ -127,7 +131,7 @@ class GuidedRenderer(Renderer[EncodedSource]):
         strength: float,
         regions: Collection[str],
     ) -> SwappedFace:
-        (target, marks, _, conditions, _), size = prepared, len(prepared.flat.pixels)
+        (target, marks, _, conditions, *_), size = prepared, len(prepared.flat.pixels)
         guide, views, jaw, shape = self.guided(sources, encoded, prepared, strength, regions)
         source, identity = sources[views[0].photo], encoded[views[0].photo].identity
         raw, fmp_mask, flowed = self.generate(identity, jaw.face, guide, strength)
@@ -172,7 +176,7 @@ class GuidedRenderer(Renderer[EncodedSource]):
 def relit(flat: Array, conditions: Conditions, grid: Array) -> Tensor:
     """A face under the target's conditions, whose light has moved with the jaw's sampling grid."""
     light = planes(*chained(conditions.light[0].numpy(), grid))
-    return conditions._replace(light=light[None]).applied_to(to_tensor(flat)[None])[0]
+    return conditions._replace(light=light[None]).applied_to(to_tensor(flat).contiguous()[None])[0]
 
 
 def complete(completer: Completer, face: Face) -> Face:
