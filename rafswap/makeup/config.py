@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rafswap.analysis.occlusion import OcclusionConfig
+from rafswap.imaging.toning import ToningConfig
 
 
 @dataclass(frozen=True)
@@ -10,7 +11,7 @@ class MakeupConfig:
     mirror_penalty: float = 0.3  # the sine of the yaw that a mirrored reference counts as further away
     presence: tuple[float, float] = (0.35, 0.65)  # the probability that a region wears makeup
     visible_lips: tuple[float, float] = (0.004, 0.01)  # their share of the reference's UV map
-    colourless_spread: float = 0.008  # of the hue that brightness does not explain, below which a photo is toned
+    toning: ToningConfig = field(default_factory=ToningConfig)
 
     lenses: OcclusionConfig = field(default_factory=OcclusionConfig)
     # Glasses' frames differ from the skin behind the lens by either of these, in log colour.

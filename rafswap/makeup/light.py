@@ -8,6 +8,8 @@ import torch
 from rafswap.analysis.parts import Part
 from rafswap.geometry.uv import zones
 from rafswap.imaging.arrays import Array
+from rafswap.imaging.filters import scaled
+from rafswap.imaging.toning import is_toned
 from rafswap.makeup.config import MakeupConfig
 from rafswap.makeup.uv_map import UVMap, mean_colour
 from rafswap.networks.makeup.pigments import PigmentEstimator
@@ -45,10 +47,8 @@ def light_measures(uv_map: UVMap) -> Array:
 
 
 def is_colourless(uv_map: UVMap, config: MakeupConfig) -> bool:
-    """Whether a photo is grey or toned: the face's hue then follows from its brightness alone."""
-    colours = uv_map.colour[::4, ::4].reshape(-1, 3)
-    curves = np.vander(colours.mean(1), 4)
-    return bool((colours - curves @ np.linalg.lstsq(curves, colours, rcond=None)[0]).std() < config.colourless_spread)
+    """Whether a photo is grey or toned."""
+    return is_toned(255 * scaled(uv_map.colour, (16, 16)).reshape(-1, 3), config.toning)
 
 
 @torch.inference_mode()

@@ -33,8 +33,10 @@ VERSION = 1
 CELLS, DENSITY = 144, 80  # across the pattern, and in an eye span
 BAND = (0.9, 2.0)  # the two blurs, in cells, whose difference keeps the pattern's frequencies
 
-TEXTURE_SHARE = 0.58  # the pattern's deviation over that of the skin's own texture in the band
-LEVELS = (0.5, 2.4)  # the least and the most of that deviation
+TEXTURE_SHARE = 0.5  # the pattern's deviation over that of the skin's own texture in the band
+LEVELS = (0.45, 2.1)  # the least and the most of that deviation
+ROOM = 0.9  # how much of the skin's own texture in the band gives way, so that the two together are no rougher
+FEATURE = 3.5  # deviations of the pattern, beyond which a line or a freckle is no texture, and stays
 TURNED_GAIN = 0.006  # for each degree of yaw, since a turned head shows less skin and its landmarks are less sure
 
 WHITENING = (0.5, 1.0)  # as `BAND`. Skin has less texture in finer bands, so detection favours those
@@ -55,22 +57,28 @@ def band(image: Array) -> Array:
 
 
 @cache
+def skin() -> Array:
+    """1 on the face, and 0 in the eyes and the mouth."""
+    return feather(polygon_mask(layout(), CELLS, OVAL) - polygon_mask(layout(), CELLS, LEFT_EYE, RIGHT_EYE, MOUTH), 3)
+
+
+@cache
 def pattern(version: int = VERSION) -> Array:
-    """Noise of deviation 1 on the face, and 0 in the eyes and the mouth. A hash never changes, as a generator may."""
+    """Noise of deviation 1 on the `skin`. A hash never changes, as a generator may."""
     noise = np.frombuffer(hashlib.shake_128(f"RAFSwap watermark {version}".encode()).digest(CELLS**2), np.uint8)
     noise = band(noise.reshape(CELLS, CELLS).astype(np.float32))
-    skin = polygon_mask(layout(), CELLS, OVAL) - polygon_mask(layout(), CELLS, LEFT_EYE, RIGHT_EYE, MOUTH)
-    return 1.25 * np.tanh(noise / noise.std()) / 0.785 * feather(skin, 3)  # without peaks, which would be seen first
+    return 1.25 * np.tanh(noise / noise.std()) / 0.785 * skin()  # without peaks, which would be seen first
 
 
 def watermark(pixels: Array, mesh: Array) -> Array:
     """The levels to add to each channel of a square crop. Skin with more texture of its own hides more."""
     size = round(len(pixels) * DENSITY / eye_span(mesh))
-    grey = scaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (size, size))
-    texture = blur(cv2.erode(blur(abs(band(grey)), 2), np.ones((7, 7))), 2)  # an edge hides nothing beside it
+    own = band(scaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (size, size)))
+    texture = blur(cv2.erode(blur(abs(own), 2), np.ones((7, 7))), 2)  # an edge hides nothing beside it
     grid = render(layout()[:, :2], with_surround(mesh * (size / len(pixels))), size)
-    levels = warp(pattern(), grid) * np.clip(2.5 * TEXTURE_SHARE * texture, *LEVELS)
-    levels *= np.float32(1 + TURNED_GAIN * abs(yaw_degrees(mesh)))
+    deviation = np.clip(2.5 * TEXTURE_SHARE * texture, *LEVELS) * np.float32(1 + TURNED_GAIN * abs(yaw_degrees(mesh)))
+    displaced = ROOM * own / (1 + (own / (FEATURE * deviation)) ** 2)
+    levels = warp(pattern(), grid) * deviation - warp(skin(), grid, cv2.INTER_LINEAR) * displaced
     if size > len(pixels):
         return scaled(levels, pixels.shape[:2])
     return cv2.resize(levels, pixels.shape[:2], interpolation=cv2.INTER_CUBIC)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rafswap.analysis.occlusion import OcclusionConfig
+from rafswap.imaging.toning import ToningConfig
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,11 @@ class SwapConfig:
     confidence: ConfidenceConfig = field(default_factory=ConfidenceConfig)
     occlusion: OcclusionConfig = field(default_factory=OcclusionConfig)
     mirror_penalty: float = 0.3  # the sine of the yaw that a mirrored view counts as further away
+    shadow_edge: tuple[float, float] = (1.5, 2.5)  # the slope of a source's light, in log brightness an eye span
     least_overlap: float = 0.05  # of the crop that both faces must show
     jaw_reach: float = 0.13  # how far around the outline the picture moves with it
     jaw_motion: float = 0.09  # the most
     straight_line: float = 0.4  # the length of a line in the background beside which the jaw stays
     soft_enlargement: float = 1.6  # of a source, beyond which its skin borrows the target's texture
-    # A photo is grey or toned if its brightness foretells its hue to within both of these.
-    toned_levels: float = 1.6
-    toned_share: float = 0.08  # of the deviation of its brightness
-    sharpness: float = 1.06  # over the target's: cutting the crop out and pasting it back each soften it
+    toning: ToningConfig = field(default_factory=ToningConfig)
+    sharpness: float = 1.1  # over the target's: cutting the crop out, the watermark and pasting each soften it

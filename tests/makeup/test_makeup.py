@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 
 from rafswap import MakeupTransfer, ModelError, NoFaceError, OptionError
 from rafswap.analysis.parts import Part
@@ -223,6 +223,12 @@ def test_a_grey_photo_neither_gets_nor_takes_away_colour(transfer, inside, refer
         red, green, _ = colour(transfer(colourless, target).image, lips)
         was = colour(Image.open(target), lips)
         assert red / green == pytest.approx(was[0] / was[1], rel=0.2)
+
+
+def test_a_dim_photo_in_pale_colours_is_not_taken_for_a_grey_one(transfer, inside, target):
+    dim = ImageEnhance.Color(Image.open(target)).enhance(0.6).point(lambda level: level // 3)
+    red, green, _ = colour(transfer({"lips": "#b01030"}, dim).image, inside(target, LIPS) & ~inside(target, MOUTH))
+    assert red > 2 * green
 
 
 def test_lipstick_does_not_glow_in_a_dim_photo(transfer, made_up, inside, reference, target):

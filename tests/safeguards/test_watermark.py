@@ -8,7 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 from rafswap import UnreadablePhotoError, verify
+from rafswap.analysis.parts import Part
 from rafswap.cli import main
+from rafswap.geometry.mesh import eye_span
+from rafswap.imaging.filters import feather
 from rafswap.pipelines import swapper as swapping
 from rafswap.safeguards import watermark
 
@@ -65,8 +68,19 @@ def test_the_watermark_is_faint_has_no_hue_and_stays_in_the_mask(model, source, 
     monkeypatch.setattr(swapping, "watermark", lambda pixels, _: np.zeros(pixels.shape[:2], np.float32))
     plain = model(source, target)
     added = np.asarray(result.image).astype(int) - plain.image
-    assert 0.5 < added[np.asarray(result.mask) > 200].std() < 2 and np.ptp(added, axis=-1).mean() < 0.2
+    assert 0.5 < added[np.asarray(result.mask) > 200].std() < 3 and np.ptp(added, axis=-1).mean() < 0.2
     assert not added[np.asarray(result.mask) == 0].any() and not verify(np.asarray(plain.image)).edited
+
+
+@pytest.mark.parametrize("name", "bdf")
+def test_marked_skin_is_no_rougher_than_it_was(model, examples, name):
+    face = model.analyse(examples / f"{name}.jpg").face
+    face = face.resized(round(len(face.pixels) * watermark.DENSITY / eye_span(face.mesh)))
+    grey, skin = face.pixels.mean(-1, dtype=np.float32), feather(face.mask(Part.SKIN), 8) > 0.99
+    before, after = (
+        np.median(abs(watermark.band(x))[skin]) for x in (grey, grey + watermark.watermark(face.pixels, face.mesh))
+    )
+    assert 0.75 < after / before < 1.05
 
 
 def test_a_grey_photo_stays_grey_and_is_marked(model, source, target):

@@ -6,16 +6,20 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from rafswap.analysis.facial_hair import beard_zone, facial_hair
+from rafswap.analysis.parts import FACE, Part
 from rafswap.analysis.warnings import warp_warnings
 from rafswap.geometry.expression import expression_of
 from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, eye_span, polygon_mask, with_surround
 from rafswap.geometry.warp import centres, render
+from rafswap.imaging.arrays import to_tensor
 from rafswap.networks.analysis.conditions import Conditions
 from rafswap.swap.config import EyeConfig
 from rafswap.swap.eyes import iris_distance, iris_of
+from rafswap.swap.scratches import scratches
+from rafswap.swap.shadows import without_shadow_edges
 from rafswap.training.synthesis.augment import reshape
 from rafswap.training.synthesis.expressions import with_lids_lowered
 
@@ -120,6 +124,12 @@ def test_a_sepia_print_stays_sepia(swapper, source, target, inner_face):
     assert np.quantile(np.abs(swapped - sepia(swapped[..., 0]))[inner_face], 0.999) < 6
 
 
+def test_a_dim_photo_in_pale_colours_keeps_its_lips_colour(model, target):
+    dim = ImageEnhance.Color(Image.open(target)).enhance(0.7).point(lambda level: level // 3)
+    face = model.analyse(dim).face
+    assert np.array_equal(model.renderer.pixels_for(face, to_tensor(face.pixels), face.mask(*FACE)), face.pixels)
+
+
 def test_a_scratch_stays_over_the_swapped_face(model, source, target, result, inner_face, change):
     line = cv2.line(np.zeros((512, 512), np.uint8), (150, 90), (330, 470), 1, 2)
     pixels = np.where(line[..., None], np.uint8(250), Image.open(target))
@@ -129,6 +139,24 @@ def test_a_scratch_stays_over_the_swapped_face(model, source, target, result, in
     )
     assert np.quantile(change(swapped, pixels)[inner_face & (line > 0)], 0.9) < 8
     assert np.quantile(change(swapped, result.image)[inner_face & beside], 0.9) < 20
+
+
+def test_a_scratch_on_the_source_is_painted_out(model, source):
+    face = model.analyse(cv2.line(np.array(Image.open(source)), (150, 90), (330, 470), (250, 250, 250), 2)).face
+    line = scratches(face, model.thresholds.swap.scratches) * face.mask(Part.SKIN) > 0
+    before, after = (one.pixels[line, 2].max() for one in (face, model.encode(face).flat))
+    assert before > 240 and after < 200
+
+
+def test_the_line_that_a_shadows_edge_leaves_is_smoothed_and_the_rest_is_untouched(model, source):
+    face = model.analyse(source).face.resized(256)
+    (x, y), light, lined = face.mesh[50, :2].astype(int), torch.zeros(1, 3, 256, 256), face.pixels.copy()
+    light[..., :x], lined[:, x - 1 : x + 1] = -0.6, 0.8 * lined[:, x - 1 : x + 1]
+    conditions = Conditions(light, torch.zeros(1), torch.ones(1), torch.ones(1))
+    mended = without_shadow_edges(replace(face, pixels=lined), conditions, model.thresholds.swap.shadow_edge).pixels
+    cheek = np.s_[y - 5 : y + 5, x - 1 : x + 1]
+    assert abs(mended[cheek].mean() / face.pixels[cheek].mean() - 1) < 0.03
+    assert np.array_equal(mended[:, x + 15 :], lined[:, x + 15 :])
 
 
 def test_another_pitch_and_a_wide_open_mouth_are_warned_of(model, source, priors):

@@ -16,6 +16,7 @@ from rafswap.errors import NoFaceError
 from rafswap.imaging.arrays import Array, to_pixels
 from rafswap.imaging.filters import scaled
 from rafswap.imaging.photos import Photo
+from rafswap.imaging.toning import foretold, is_toned
 from rafswap.networks.rafswap.fusion import Identity
 from rafswap.networks.rafswap.network import SwapNetwork
 from rafswap.swap.config import SwapConfig
@@ -81,17 +82,12 @@ class Renderer(ABC, Generic[Encoded]):
 
     def pixels_for(self, target: Face, raw: Tensor, shown: Array) -> Array:
         """A network's face as levels. A photo that is grey or toned where it is `shown`, as sepia is, stays so."""
-        colours = scaled(target.pixels, (64, 64))[scaled(shown.astype(np.float32), (64, 64)) > 0.5].astype(np.float64)
-        if len(colours) < 16:
+        picture = np.dstack([scaled(target.pixels, (72, 72)), scaled(shown.astype(np.float32), (72, 72))])
+        colours, patches = (x[x[..., 3] > 0.5, :3] for x in (picture, scaled(picture, (24, 24))))
+        if min(len(colours), len(patches)) < 8 or not is_toned(patches, self.config.toning):
             return to_pixels(raw)
-        grey = colours.mean(1)
-        hue, powers = colours - grey[:, None], np.vander(grey / 255, 4)
-        toning = np.linalg.lstsq(powers, hue, rcond=1e-6)[0]
-        if (hue - powers @ toning).std() > min(self.config.toned_levels, self.config.toned_share * grey.std()):
-            return to_pixels(raw)
-        levels = np.arange(256)
-        palette = levels[:, None] + np.vander(levels.clip(grey.min(), grey.max()) / 255, 4) @ toning
-        return palette.round().clip(0, 255).astype(np.uint8)[to_pixels(raw.mean(0, keepdim=True))[..., 0]]
+        palette = foretold(colours, np.arange(256)).round().clip(0, 255).astype(np.uint8)
+        return palette[to_pixels(raw.mean(0, keepdim=True))[..., 0]]
 
 
 def network_inputs(network: SwapNetwork, face: Face, region_stride: int = 1) -> tuple[Tensor, Tensor]:

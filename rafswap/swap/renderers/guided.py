@@ -37,6 +37,7 @@ from rafswap.swap.mixing import finished
 from rafswap.swap.priors import Priors
 from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs, pair_inputs
 from rafswap.swap.scratches import scratches, without
+from rafswap.swap.shadows import without_shadow_edges
 
 FADE_IN = 0.1  # the strength from which the mask is whole, and the face itself morphs
 FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
@@ -76,7 +77,8 @@ class GuidedRenderer(Renderer[EncodedSource]):
 
     @torch.inference_mode()
     def encode(self, source: Face) -> EncodedSource:
-        source, conditions = flattened(self.conditions, source)
+        source, conditions = flattened(self.conditions, without(source, scratches(source, self.config.scratches)))
+        source = without_shadow_edges(source, conditions, self.config.shadow_edge)
         hidden = hides_features(source, self.config.occlusion)
         completed = complete(self.completer, seen_through_lenses(source, self.config.occlusion)) if hidden else None
         identity = self.network.read(*network_inputs(self.network, source))
