@@ -77,15 +77,16 @@ def blush(rng: Generator, zone: Zones) -> Array:
 
 
 def lipstick(rng: Generator) -> Array:
-    """Mostly from plum through red to coral and brown. Some are pale or sheer, or stain only the inner lips."""
+    """Mostly from plum through red to coral and brown. Some are pale, nude or sheer, or stain the inner lips."""
 
     def shade() -> Array:
         kinds = [
             ((-40, 18), (0.45, 0.96), (0.25, 0.88)),
             ((-25, 20), (0.35, 0.6), (0.65, 0.9)),
+            ((0, 40), (0.2, 0.48), (0.5, 0.85)),
             ((0, 360), (0, 0.9), (0.1, 0.8)),
         ]
-        return pigment(rng, *kinds[rng.choice(3, p=[0.8, 0.1, 0.1])])
+        return pigment(rng, *kinds[rng.choice(4, p=[0.64, 0.1, 0.16, 0.1])])
 
     inner = outer = layer(colour := shade(), rng.uniform(0.85, 1) if rng.random() < 0.85 else rng.uniform(0.45, 0.8))
     if rng.random() < 0.12:
