@@ -15,14 +15,14 @@ from rafswap.analysis.face import Portrait
 from rafswap.evaluation.frechet import Dino
 from rafswap.imaging.arrays import Array
 from rafswap.pipelines.base import Source
-from rafswap.swap.paste import paste
+from rafswap.pipelines.swapper import paste_face
 from rafswap.training.data.corpus import Corpus
 
 
 def swapped(model: RAFSwap, source: Source, target: Portrait) -> Array:
     """A call's picture, for photos that are already screened and analysed."""
     face, pixels = model.swap_face(source, model.renderer.prepare(target)), target.photo.pixels.copy()
-    paste(pixels, np.zeros(pixels.shape[:2], np.uint8), target.transform, face.raw, face.mask)
+    paste_face(pixels, np.zeros(pixels.shape[:2], np.uint8), target, face)
     return pixels
 
 

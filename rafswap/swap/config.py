@@ -41,6 +41,7 @@ class SwapConfig:
     occlusion: OcclusionConfig = field(default_factory=OcclusionConfig)
     mirror_penalty: float = 0.3  # the sine of the yaw that a mirrored view counts as further away
     shadow_edge: tuple[float, float] = (1.5, 2.5)  # the slope of a source's light, in log brightness an eye span
+    least_warmth: float = 0.35  # the share of the target's excess of red, over green and over blue, that stays
     least_overlap: float = 0.05  # of the crop that both faces must show
     jaw_reach: float = 0.13  # how far around the outline the picture moves with it
     jaw_motion: float = 0.09  # the most

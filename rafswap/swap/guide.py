@@ -54,6 +54,7 @@ class Guide:
     grid: Array  # the base's
     eyes: Array  # 1 on their openings
     kept: Array  # 1 where the target must stay
+    allowed: Array  # 1 where the source's pixels may show. Under a beard they may not, but the network may shade it
     uv: Array  # each pixel's place on a UV map of side 1
 
 
@@ -121,7 +122,7 @@ def compose(warped_sources: list[WarpedFace], warped_target: WarpedTarget, span:
 
     Each shows only as far as its confidence exceeds that of those before it.
     """
-    base, support, eyes, kept, uv = warped_target
+    base, support, eyes, kept, allowed, uv = warped_target
     face, alpha, shown = base.colour.copy(), np.zeros_like(support), []
     for warped in warped_sources:
         weight, change = np.maximum(warped.confidence - alpha, 0), warped.colour - base.colour
@@ -129,4 +130,4 @@ def compose(warped_sources: list[WarpedFace], warped_target: WarpedTarget, span:
         face += cv2.merge([weight] * 3) * (change - broad(change, shared, LIGHT_BLUR * span))
         alpha += weight
         shown.append((warped.grid, weight))
-    return Guide(face, base.colour, alpha, support, shown, base.grid, eyes, kept, uv)
+    return Guide(face, base.colour, alpha, support, shown, base.grid, eyes, kept, allowed, uv)

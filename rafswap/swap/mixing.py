@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
 from rafswap.analysis.appearance import Appearance, appearance_of, uv_grid
 from rafswap.analysis.face import Face
 from rafswap.analysis.occlusion import seen_through_lenses
-from rafswap.imaging.arrays import planes
+from rafswap.imaging.arrays import Array, planes
 from rafswap.networks.mixer import Mix
 from rafswap.runtime import beside, check_numbers
 from rafswap.swap.eyes import recolour_irises
@@ -33,6 +34,17 @@ def mixer_inputs(swap: PreparedSwap, sources: Sequence[Appearance], target: Appe
     }
 
 
+def kept_warm(change: Array, base: Array, share: float) -> Array:
+    """A change (3, H, W) as a picture that leaves a share of the base's warmth.
+
+    A dark brow is greyer than dark skin, and the same difference would make it blue on pale skin.
+    """
+    (red, green, blue), (own_red, *others) = change, cv2.split(base)
+    for channel, own in zip((green, blue), others, strict=True):
+        np.minimum(channel, red + (1 - share) * np.maximum(own_red - own, 0), out=channel)
+    return cv2.merge([red, green, blue])
+
+
 @torch.inference_mode()
 def finished(
     swap: PreparedSwap, faces: Sequence[Face], sources: Sequence[Appearance], target: Appearance, model: GuideModel
@@ -45,7 +57,7 @@ def finished(
     detail = fine[0, 0].numpy()
     guide = replace(
         guide,
-        face=guide.base + cv2.merge(list(change[0].numpy() * (1 - guide.kept))),
+        face=guide.base + kept_warm(change[0].numpy() * guide.allowed, guide.base, model.config.least_warmth),
         alpha=detail * guide.alpha,
         shown=[(grid, detail * weight) for grid, weight in guide.shown],
     )

@@ -36,7 +36,8 @@ class WarpedTarget(NamedTuple):
     base: WarpedFace
     support: Array  # it bounds all change
     eyes: Array  # 1 on their openings
-    kept: Array  # 1 where the target must stay: its eyes and teeth, and perhaps its lids and beard
+    kept: Array  # 1 where the target must stay: its eyes and teeth, and perhaps its lids
+    allowed: Array  # 1 where the source's pixels may show: neither there, nor where either face has a beard
     uv: Array  # 2, H, W: each pixel's place on a UV map of side 1
 
 
@@ -52,19 +53,20 @@ def warp_faces(
 ) -> tuple[list[WarpedFace], WarpedTarget]:
     """Each view of the source, and the target. The eyes, the inside of the mouth and `beard` are the target's."""
     size, span, limits = len(target.pixels), eye_span(target.mesh), config.confidence
-    keeps = np.maximum(beard, lid_alpha(views[0].mesh, target.mesh, config.eyes))
+    lids = lid_alpha(views[0].mesh, target.mesh, config.eyes)
     views = [view.resized(round(1.3 * size)) if len(view.pixels) > 1.3 * size else view for view in views]
     forehead = smoothstep(with_surround(mean_face())[:, 1], -0.5, -0.8)
     values = [
         np.c_[with_surround(view.mesh)[:, :2], geometric_confidence(view.mesh, target.mesh, limits)] for view in views
     ]
     values.append(np.c_[with_surround(target.mesh)[:, :2], boundary_distance() * (1 - 0.5 * forehead)])
-    maps = render(np.hstack([uv_layout()[:, :2], keeps[:, None], *values]), with_surround(shape), size)
-    uv, kept, (*grids, own) = maps[:2], maps[2], maps[3:].reshape(-1, 3, size, size)
+    maps = render(np.column_stack([uv_layout()[:, :2], lids, beard, *values]), with_surround(shape), size)
+    uv, (lids, beard), (*grids, own) = maps[:2], maps[2:4], maps[4:].reshape(-1, 3, size, size)
     mouth, eyes, lips = (
         blur(polygon_mask(shape, size, *lines), 0.008 * span) for lines in ([MOUTH], [LEFT_EYE, RIGHT_EYE], [LIPS])
     )
-    allowed = smoothstep(mouth + eyes, 0.8, 0.1) * (1 - kept * smoothstep(blur(lips, 0.012 * span), 0.95, 0.5))
+    free = smoothstep(mouth + eyes, 0.8, 0.1) * (1 - lids)
+    allowed = free * (1 - beard * smoothstep(blur(lips, 0.012 * span), 0.95, 0.5))
     warped_sources = [warp_source(view, grid[:2], grid[2] * allowed) for view, grid in zip(views, grids, strict=True)]
 
     visible = feather(target.mask(*FACE), 0.04 * span)
@@ -74,4 +76,4 @@ def warp_faces(
     skin = warp(target.mask(Part.SKIN, Part.NOSE), own[:2], cv2.INTER_LINEAR)
     grid = np.where(movable > 0.5, own[:2], centres(size)) / size
     base = WarpedFace(cv2.blendLinear(bent, still, movable, 1 - movable), visible * (own[2] > 0), skin, grid)
-    return warped_sources, WarpedTarget(base, support, eyes, 1 - allowed, uv)
+    return warped_sources, WarpedTarget(base, support, eyes, 1 - free, allowed, uv)

@@ -14,6 +14,7 @@ from rafswap.geometry.warp import centres
 from rafswap.imaging.arrays import planes
 from rafswap.networks.mixer import BANDS, GAINS, Mix, octaves
 from rafswap.swap.guide import simple_guide
+from rafswap.swap.mixing import kept_warm
 
 
 def in_sun(face):
@@ -92,3 +93,10 @@ def test_the_shape_takes_the_sources_wider_nose_and_not_its_gaze(model):
     shapes = [personal_shape(model.helpers["appearance"], shape, target) - target for shape in (wider, aside)]
     assert np.ptp(shapes[0][[64, 294], 0]) > 0.5 * np.ptp((wider - target)[[64, 294], 0])
     assert np.abs(shapes[1][468:, 0]).max() < 1.2
+
+
+def test_a_change_leaves_some_of_the_targets_warmth_and_may_add_to_it():
+    base = np.full((1, 2, 3), [-0.2, -0.4, -0.5], np.float32)
+    cooler, warmer = [-1, -0.7, -0.5], [0.1, -0.1, -0.1]
+    change = kept_warm(np.array([[cooler, warmer]], np.float32).transpose(2, 0, 1), base, 0.5)
+    assert np.allclose(change, [[[-1, -0.9, -0.85], warmer]])

@@ -102,14 +102,19 @@ def aligned(images: Tensor, crops: Tensor, size: int = SIZE) -> Tensor:
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
+def softened(faces: Tensor) -> Tensor:
+    """A slight blur keeps a generator from fooling a recogniser with noise."""
+    return (faces + F.avg_pool2d(faces, 3, 1, 1)) / 2
+
+
 class Recogniser(nn.Module, ABC):
     def forward(self, faces: Tensor, crops: Tensor) -> Tensor:
         """Unit identity vectors."""
         return self.with_features(faces, crops)[0]
 
     def with_features(self, faces: Tensor, crops: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """Also two maps of the crop, of 14 and 7 cells. A slight blur keeps a generator from fooling it with noise."""
-        identity, features = self.recognise((faces + F.avg_pool2d(faces, 3, 1, 1)) / 2, crops)
+        """Also two maps of the crop, of 14 and 7 cells."""
+        identity, features = self.recognise(softened(faces), crops)
         return F.normalize(identity), features
 
     @abstractmethod

@@ -18,7 +18,7 @@ from rafswap.imaging.colour import from_log
 from rafswap.imaging.filters import smoothstep
 from rafswap.networks.mixer import BandMixer, Mix
 from rafswap.runtime import channels_last
-from rafswap.swap.guide import GuideModel, warped_guide
+from rafswap.swap.guide import GuideModel, simple_guide
 from rafswap.swap.mixing import mixer_inputs
 from rafswap.training.data.people import People
 from rafswap.training.losses import image as losses
@@ -30,15 +30,15 @@ from rafswap.training.synthesis.strays import strays
 
 INPUTS = ("change", "alpha", "difference", "context", "measures")
 WEIGHTS = {
-    "identity": 10,
-    "not_target": 1,
+    "identity": 15,
+    "not_target": 2,
     "realism": 0.12,
     "discriminator": 1,
     "change": 20,
     "asymmetry": 100,
     "lines": 300,
     "painted": 100,
-    "light": 0.06,
+    "light": 0.14,
     "restraint": 5,
     "strays": 400,
 }
@@ -77,7 +77,7 @@ class MixerRecipe(MuonRecipe):
         people, model = self.people, self.guide_model
         indices = [people.faces.choose_evenly(rng, self.odds) for _ in range(2)]
         source, target = people.seen(rng, indices[0], relit=0.25), people.seen(rng, indices[1], relit=0.06)
-        guide, _, jaw, shape = swap = warped_guide([source], target, model)
+        guide, _, jaw, shape = swap = simple_guide(source, target, model)
         inputs = mixer_inputs(swap, [appearance_of(model.appearance, source)], appearance_of(model.appearance, target))
         size = len(target.pixels)
         return inputs | {
@@ -87,7 +87,7 @@ class MixerRecipe(MuonRecipe):
             "base": planes(guide.base),
             "mismatch": planes(mismatch(source, target, self.model.config["size"])),
             "strays": inputs["alpha"] * planes(strays(rng, self.model.config["size"])),
-            "kept": planes(guide.kept),
+            "allowed": planes(guide.allowed),
             "support": planes(guide.support),
             "uv": planes(*guide.uv),
             "crop": torch.tensor(recogniser_crop(shape + rng.normal(0, 0.008 * size, shape.shape), size)),
@@ -101,7 +101,7 @@ class MixerRecipe(MuonRecipe):
     def run(self, batch: Batch) -> tuple[Mix, Tensor]:
         mix = self.model(*(batch[name] for name in INPUTS))
         change, _ = mix.in_crop(batch["face"] - batch["base"], batch["uv"])
-        face = from_log(batch["base"] + (1 - batch["kept"]) * change).clamp(-1, 1)
+        face = from_log(batch["base"] + batch["allowed"] * change).clamp(-1, 1)
         return mix, torch.lerp(batch["target"], face, batch["support"])
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:

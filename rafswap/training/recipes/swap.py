@@ -24,7 +24,7 @@ from rafswap.swap.priors import Priors
 from rafswap.training.data.people import People
 from rafswap.training.losses import image as losses
 from rafswap.training.losses.discriminator import FrozenLandmarker, SwapDiscriminator, pose_and_expression_errors
-from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
+from rafswap.training.losses.recogniser import Recogniser, recogniser_crop, softened
 from rafswap.training.recipe import Batch, MuonRecipe, export_half, stacked
 
 INPUTS = ("source", "target", "source_regions", "target_regions")
@@ -36,11 +36,12 @@ WEIGHTS = {
     "teeth": 8,
     "lips": 14,
     "detail": 12,
-    "identity": 60,
-    "not_target": 32,
-    "light": 1,
+    "identity": 72,
+    "encoder_identity": 30,
+    "not_target": 38,
+    "light": 1.7,
     "pose": 30,
-    "expression": 3200,
+    "expression": 3800,
     "realism": 0.6,
     "discriminator": 1,
     "face_realism": 0.45,
@@ -135,6 +136,7 @@ class SwapRecipe(MuonRecipe):
             "mask_area": output.mask.sum() / support.sum().clamp_min(1),
             "restraint": losses.restraint(output.maps),
         }
+        terms["encoder_identity"] = self.encoder_identity(blended, batch["source"])
         terms["embedding_gap"], terms["residual_penalty"] = losses.identity_residuals(
             output.residuals, identity.detach(), wanted, support
         )
@@ -143,6 +145,13 @@ class SwapRecipe(MuonRecipe):
         terms["realism"], terms["discriminator"] = self.auxiliary(made, real, [support] * len(made))
         terms["face_realism"], terms["face_discriminator"] = fooling, judging
         return {name: weight * terms[name] for name, weight in WEIGHTS.items()}
+
+    def encoder_identity(self, blended: Tensor, source: Tensor) -> Tensor:
+        """An encoder that is a recogniser is a second judge. What pleases two is more often a true likeness."""
+        if next(self.model.encoder.parameters()).requires_grad:
+            return blended.new_zeros(())
+        ours, theirs = (self.model.encode(softened(faces))[-1].float().mean((2, 3)) for faces in (blended, source))
+        return (1 - F.cosine_similarity(ours, theirs)).mean()
 
     def sheet(self, batch: Batch) -> list[list[Array]]:
         """Rows of source, target, the guide alone, the result and the mask."""
