@@ -49,8 +49,9 @@ def test_removing_conditions_undoes_applying_them():
 
 
 @pytest.mark.parametrize("changed", [under_slats, as_old_print])
-def test_grading_the_target_grades_the_result(model, source, target, result, inner_face, changed, change):
-    pixels, expected = changed(np.asarray(Image.open(target))), changed(np.asarray(result.image))
+def test_grading_the_target_grades_the_result(model, examples, target, inner_face, changed, change):
+    source = examples / "c.jpg"  # someone unlike the target, so that doing nothing is far off
+    pixels, expected = changed(np.asarray(Image.open(target))), changed(np.asarray(model(source, target).image))
     assert (
         change(model(source, pixels).image, expected)[inner_face].mean()
         < 0.85 * change(pixels, expected)[inner_face].mean()

@@ -30,15 +30,15 @@ from rafswap.training.synthesis.strays import strays
 
 INPUTS = ("change", "alpha", "difference", "context", "measures")
 WEIGHTS = {
-    "identity": 15,
-    "not_target": 2,
+    "identity": 10,
+    "not_target": 1,
     "realism": 0.12,
     "discriminator": 1,
     "change": 20,
     "asymmetry": 100,
     "lines": 300,
     "painted": 100,
-    "light": 0.14,
+    "light": 0.06,
     "restraint": 5,
     "strays": 400,
 }
