@@ -8,6 +8,7 @@ import pytest
 import torch
 from PIL import Image, ImageEnhance
 
+from rafswap.analysis.conditions import without_shadow_edges
 from rafswap.analysis.facial_hair import beard_zone, facial_hair
 from rafswap.analysis.parts import FACE, Part
 from rafswap.analysis.warnings import warp_warnings
@@ -19,7 +20,6 @@ from rafswap.networks.analysis.conditions import Conditions
 from rafswap.swap.config import EyeConfig
 from rafswap.swap.eyes import iris_distance, iris_of
 from rafswap.swap.scratches import scratches
-from rafswap.swap.shadows import without_shadow_edges
 from rafswap.training.synthesis.augment import reshape
 from rafswap.training.synthesis.expressions import with_lids_lowered
 

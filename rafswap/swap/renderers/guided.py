@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rafswap.analysis.appearance import Appearance, appearance_of
-from rafswap.analysis.conditions import flattened, hardness
+from rafswap.analysis.conditions import flattened, hardness, without_shadow_edges
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.facial_hair import facial_hair
 from rafswap.analysis.occlusion import hides_features, known_part, seen_through_lenses
@@ -37,7 +37,6 @@ from rafswap.swap.mixing import finished
 from rafswap.swap.priors import Priors
 from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs, pair_inputs
 from rafswap.swap.scratches import scratches, without
-from rafswap.swap.shadows import without_shadow_edges
 
 FADE_IN = 0.1  # the strength from which the mask is whole, and the face itself morphs
 FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
