@@ -30,7 +30,8 @@ def mine(target, tmp_path):
 @pytest.fixture(scope="session")
 def same(change):
     def same(path, expected):
-        """Above the label."""
-        return change(Image.open(path), expected.image)[: round(0.85 * expected.image.height)].max() <= 1
+        """Above the label, and but for the rounding that depends on the number of threads."""
+        changes = change(Image.open(path), expected.image)[: round(0.85 * expected.image.height)]
+        return changes.max() <= 1 or (changes.max() <= 3 and changes.mean() < 0.01)
 
     return same
