@@ -105,4 +105,5 @@ def add_run_options(run: argparse.ArgumentParser, steps: int, batch: int, save_e
     run.add_argument(
         "--workers", type=int, metavar="N", help="processes that make examples (default: up to 8 for a GPU)"
     )
+    run.add_argument("--echo", type=count, default=1, metavar="N", help="take N steps for each new batch")
     run.add_argument("--seed", type=int, default=0)

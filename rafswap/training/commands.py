@@ -236,7 +236,7 @@ def fit(args: Namespace) -> None:
     recipe = paper_recipe(args, start, accelerator) if args.what == "paper" else make_recipe(args, start)
     recipe.learning_rate = args.learning_rate or recipe.learning_rate
     workers = workers_for(args.workers, accelerator)
-    plan = Plan(steps, args.batch_size, args.accumulate, args.minutes, args.seed, args.save_every, workers)
+    plan = Plan(steps, args.batch_size, args.accumulate, args.minutes, args.seed, args.save_every, workers, args.echo)
     step = Trainer(recipe, plan, accelerator).train(start)
     accelerator.print(
         f"Step {step} of {steps}. The model is in {made}." + " Run the same command to go on." * (step < steps)

@@ -4,13 +4,13 @@ import math
 import shutil
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice, product
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from accelerate import Accelerator
@@ -27,10 +27,12 @@ from rafswap.runtime import choose_device
 from rafswap.safeguards.marking import save_marked
 from rafswap.training.average import WeightAverage
 from rafswap.training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
+from rafswap.training.data.caches import forked
 from rafswap.training.norms import share_batch_norms
 from rafswap.training.recipe import Batch, Recipe
 
-HELD_OUT_EXAMPLES = 32
+SHOWN_EXAMPLES = 32  # that are held out, and the most on a sheet
+ECHOED_BATCHES = 32  # the latest ones, from which an echo is drawn
 
 
 def mean_losses(steps: Sequence[Mapping[str, Tensor | float]]) -> dict[str, float]:
@@ -50,6 +52,7 @@ class Plan:
     seed: int = 0
     save_every: int = 200
     workers: int = 0  # processes that make examples ahead of the steps
+    echo: int = 1  # steps for each new batch
 
 
 class Examples(Dataset[Batch]):
@@ -62,6 +65,15 @@ class Examples(Dataset[Batch]):
         step, part = key
         places = range(part * self.share, (part + 1) * self.share)
         return self.recipe.batch([np.random.default_rng((self.seed, step, place)) for place in places])
+
+
+def echoed(batches: Iterable[Batch], times: int, rng: np.random.Generator) -> Iterator[Batch]:
+    """Data echoing (Choi et al. 2019): each batch, and then recent ones again, for a device that outruns its data."""
+    recent = deque[Batch](maxlen=ECHOED_BATCHES if times > 1 else 0)
+    for batch in batches:
+        recent.append(batch)
+        yield batch
+        yield from (recent[rng.integers(len(recent))] for _ in range(times - 1))
 
 
 class Objective(nn.Module):
@@ -96,7 +108,7 @@ def make_accelerator(run: Path, device: str | None = "cpu", precision: str | Non
 class Trainer:
     """An example depends on the seed, its step and its place in the batch alone.
 
-    So a resumed run goes exactly as an unbroken one, and more processes divide the same examples.
+    So a resumed run without echoes goes exactly as an unbroken one, and more processes divide the same examples.
     """
 
     def __init__(self, recipe: Recipe, plan: Plan, accelerator: Accelerator) -> None:
@@ -127,16 +139,32 @@ class Trainer:
         """This process's shares of the steps that remain."""
         accelerator, plan = self.accelerator, self.plan
         parts = range(accelerator.process_index, accelerator.num_processes * plan.accumulate, accelerator.num_processes)
+        if plan.workers > 1 and self.step < plan.steps:
+            self.recipe.preload(plan.workers)
         loader = DataLoader(
             self.examples,
             batch_size=None,
-            sampler=list(product(range(self.step + 1, plan.steps + 1), parts)),
-            num_workers=plan.workers,
-            multiprocessing_context="fork" if plan.workers else None,  # a recipe's caches cannot be pickled
-            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            sampler=list(product(range(self.step + 1, plan.steps + 1, plan.echo), parts)),
+            pin_memory=accelerator.device.type == "cuda",
             generator=torch.Generator(),  # so that it draws nothing from the global one
+            **forked(plan.workers),
         )
-        return (send_to_device(batch, accelerator.device) for batch in loader)
+        batches = (send_to_device(batch, accelerator.device, non_blocking=True) for batch in loader)
+        return echoed(batches, plan.echo, np.random.default_rng((plan.seed, self.step)))
+
+    def fixed_batches(self, recipe: Recipe, seed: int, examples: int) -> list[Batch]:
+        """Of step 0, which no run trains on."""
+        share = min(self.examples.share, SHOWN_EXAMPLES)
+        batches = [Examples(recipe, seed, share)[0, part] for part in range(math.ceil(examples / share))]
+        return send_to_device(batches, self.accelerator.device)
+
+    @cached_property
+    def shown(self) -> Batch:
+        return self.fixed_batches(self.recipe, self.plan.seed, 1)[0]
+
+    @cached_property
+    def held_out(self) -> list[Batch]:
+        return self.fixed_batches(self.recipe.held_out, 0, SHOWN_EXAMPLES) if self.recipe.held_out else []
 
     def advance(self, batches: Iterator[Batch]) -> dict[str, float]:
         """Make one step, and give its losses."""
@@ -168,7 +196,7 @@ class Trainer:
         self.recipe.model.eval()
         with self.average.in_place():
             self.recipe.export(self.run / "model")
-            rows = self.recipe.sheet(send_to_device(self.examples[0, 0], self.accelerator.device))
+            rows = self.recipe.sheet(self.shown)
         save_marked(
             Image.fromarray(np.vstack([np.hstack(row) for row in rows])), self.run / f"sheets/{self.step:06}.jpg"
         )
@@ -176,13 +204,11 @@ class Trainer:
     @torch.no_grad()
     def validate(self) -> None:
         """Print and log the losses of the exported weights, always on the same examples of the held-out pictures."""
-        if not self.recipe.held_out:
+        if not self.held_out:
             return
         self.recipe.model.eval()
-        examples = Examples(self.recipe.held_out, 0, self.examples.share)
-        batches = (examples[0, part] for part in range(math.ceil(HELD_OUT_EXAMPLES / examples.share)))
         with self.average.in_place():
-            means = mean_losses([self.recipe.losses(send_to_device(one, self.accelerator.device)) for one in batches])
+            means = mean_losses([self.recipe.losses(batch) for batch in self.held_out])
         self.accelerator.log({f"held_out/{name}": mean for name, mean in means.items()}, self.step)
         tqdm.write(listed(f"held out at step {self.step}", means))
 

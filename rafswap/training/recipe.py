@@ -52,6 +52,9 @@ class Recipe(ABC):
     def export(self, folder: Path) -> None:
         """Write this model's part of a model folder."""
 
+    def preload(self, workers: int) -> None:  # noqa: B027
+        """Work out, with so many processes, what all the workers that make examples will need."""
+
     def groups(self) -> list[dict[str, Any]]:
         """The optimiser's parameter groups, each with its peak learning rate."""
         return [{"params": [p for p in self.model.parameters() if p.requires_grad], "lr": self.learning_rate}]

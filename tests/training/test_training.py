@@ -6,6 +6,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
+from accelerate.utils import send_to_device
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -35,7 +36,7 @@ from rafswap.training.data.label import last_of_each_folder
 from rafswap.training.data.looks import Looks
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.data.people import People
-from rafswap.training.loop import Plan, Trainer, make_accelerator
+from rafswap.training.loop import Plan, Trainer, echoed, make_accelerator
 from rafswap.training.losses.fsgan import Perceptual
 from rafswap.training.losses.lpips import vgg16
 from rafswap.training.losses.recogniser import MobileFaceNet, mobilefacenet
@@ -174,6 +175,27 @@ def test_a_recipe_learns_a_batch(make_recipe, tmp_path, name):
     train(recipe, tmp_path, 20)
     recipe.model.train()
     assert sum(recipe.losses(batch).values()) < 0.98 * before
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_step_on_cuda_has_the_losses_that_it_has_on_the_cpu(make_recipe, tmp_path, name):
+    recipe = make_recipe(name)
+    batch = recipe.batch(np.random.default_rng(0).spawn(3))
+    expected = sum(recipe.losses(batch).values()).item()
+    recipe.to(torch.device("cuda"))
+    batch, optimizer = send_to_device(batch, "cuda"), recipe.optimizer()
+    for mixed, tolerance in ((False, 0.01), (True, 0.1)):
+        with torch.autocast("cuda", torch.bfloat16, mixed):
+            loss = sum(recipe.losses(batch).values())
+        assert loss.item() == pytest.approx(expected, rel=tolerance)
+        loss.backward()
+    optimizer.step()
+    assert all(weight.isfinite().all() for weight in recipe.model.parameters())
+    with torch.no_grad():
+        assert recipe.sheet(batch)[0][0].dtype == np.uint8
+    recipe.export(tmp_path)
+    assert any(tmp_path.rglob(folders.WEIGHTS))
 
 
 def test_the_command_makes_a_model_that_swaps(data, tmp_path, source, target, result):
@@ -370,6 +392,28 @@ def test_a_teacher_without_mediapipe_is_explained(tmp_path, capsys, examples):
     arguments = ["train", "label", examples, "--scenes", examples, "--teacher", sys.executable, "-o", tmp_path]
     assert main(list(map(str, arguments))) == 1
     assert "mediapipe==0.10.21" in capsys.readouterr().err
+
+
+def test_an_echo_is_a_recent_batch_and_every_new_one_is_used():
+    batches = list(echoed(range(100), 3, np.random.default_rng(0)))
+    ages = np.arange(300) // 3 - batches
+    assert batches[::3] == list(range(100)) and 24 < ages.max() < 32 and ages.min() == 0
+
+
+def test_a_run_with_echoes_makes_fewer_batches_for_all_its_steps(make_recipe, tmp_path):
+    recipe, made = make_recipe("conditions"), []
+    make = recipe.batch
+    recipe.batch = lambda rngs: made.append(len(rngs)) or make(rngs)
+    assert train(recipe, tmp_path, 7, echo=3) == 7 and len(made) == 3 + 1  # one is for the sheet
+
+
+def test_preloading_leaves_nothing_to_be_worked_out(data, model):
+    people, alone = people_in(data, model, 64), people_in(data, model, 64)
+    people.preload(workers=2)
+    people.faces.face.make = people.flat_face.make = people.identity.make = None
+    for index in range(len(people.faces.corpus.paths)):
+        assert np.abs(people.flat_face(index).pixels.astype(int) - alone.flat_face(index).pixels).mean() < 0.1
+        assert people.identity(index) @ alone.identity(index) > 0.999
 
 
 def test_workers_make_the_same_steps(make_recipe, tmp_path):

@@ -101,6 +101,20 @@ def test_networks_in_batches_give_the_same_faces(swapper, source, examples, chan
     assert all(change(one, swap(name)).mean() < 0.1 for one, name in zip(together, "bde", strict=True))
 
 
+@slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("name", ["model", "fsgan", "transfer"])
+def test_a_video_on_cuda_is_as_on_the_cpu(request, name, reference, examples, frames_of, change, tmp_path):
+    on_cpu, clip = request.getfixturevalue(name), examples / "clip.mp4"
+    ours, theirs = (
+        np.array([frame.pixels for frame in frames_of(one.video(reference, clip, tmp_path / "a.mp4").path)])
+        for one in (type(on_cpu).from_pretrained(device="cuda"), on_cpu)
+    )
+    middle = np.s_[:, 200:380, 160:350]
+    plain = np.array([frame.pixels for frame in frames_of(clip)])
+    assert change(ours, theirs)[middle].mean() < 0.6 * change(theirs, plain)[middle].mean()
+
+
 def test_calls_at_one_time_are_one_batch_and_each_gets_its_own_row(monkeypatch):
     monkeypatch.setattr("rafswap.networks.batching.PATIENCE", 0.5)
     sizes = []

@@ -1,7 +1,5 @@
 """Square crops of the portraits, all with a parse: their own labels, or else the parser's."""
 
-from functools import lru_cache
-
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +11,7 @@ from rafswap.analysis.parts import Part
 from rafswap.geometry.crop import CropTransform, face_transform
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import smoothstep
+from rafswap.training.data.caches import Cache
 from rafswap.training.data.corpus import Corpus
 
 
@@ -25,7 +24,7 @@ def parsed_crop(analyzer: FaceAnalyzer, portrait: Face, transform: CropTransform
 class ParsedFaces:
     def __init__(self, corpus: Corpus, analyzer: FaceAnalyzer, size: int, zoom: float = 1.2) -> None:
         self.corpus, self.analyzer, self.size, self.zoom = corpus, analyzer, size, zoom
-        self.face = lru_cache(maxsize=20_000)(self.read)
+        self.face = Cache(self.read)
 
     def read(self, index: int) -> Face:
         portrait, large = self.corpus[index], 2 * self.size

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from rafswap.analysis.conditions import flattened
 from rafswap.analysis.face import Face
 from rafswap.imaging.arrays import Array, to_tensor
 from rafswap.networks.analysis.conditions import ConditionEstimator
+from rafswap.training.data.caches import Cache, preload
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
 from rafswap.training.synthesis.lighting import in_other_conditions
@@ -27,8 +28,11 @@ class People:
 
     def __init__(self, faces: ParsedFaces, estimator: ConditionEstimator, recogniser: Recogniser) -> None:
         self.faces, self.flatten, self.recogniser = faces, partial(flattened, estimator), deepcopy(recogniser)
-        self.flat_face = lru_cache(20_000)(lambda index: self.flatten(faces.face(index))[0])
-        self.identity = lru_cache(20_000)(self.recognise)
+        self.flat_face = Cache(lambda index: self.flatten(faces.face(index))[0])
+        self.identity = Cache(self.recognise)
+
+    def preload(self, workers: int) -> None:
+        preload([self.faces.face, self.flat_face, self.identity], len(self.faces.corpus.paths), workers)
 
     @torch.no_grad()
     def recognise(self, index: int) -> Tensor:

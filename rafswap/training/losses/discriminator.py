@@ -6,7 +6,7 @@ A projected discriminator (Sauer et al. 2021) works on features that already kno
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -68,9 +68,11 @@ def projected_head(channels: int, hidden: int = 64) -> nn.Sequential:
     )
 
 
-def pixel_head(widths: Sequence[int] = (32, 48, 48, 96, 96), strides: Sequence[int] = (2, 2, 1, 2, 1)) -> nn.Sequential:
+def pixel_head(
+    widths: Sequence[int] = (48, 64, 96, 128, 128), strides: Sequence[int] = (2, 2, 1, 2, 1)
+) -> nn.Sequential:
     head = nn.Sequential()
-    for (inputs, outputs), stride in zip(pairwise([6, *widths]), strides, strict=True):
+    for (inputs, outputs), stride in zip(pairwise([5, *widths]), strides, strict=True):
         head.extend([conv := nn.Conv2d(inputs, outputs, 3, stride, 1), nn.LeakyReLU(0.2)])
         nn.init.kaiming_normal_(conv.weight)
     return head.append(nn.Conv2d(widths[-1], 1, 1))
@@ -96,6 +98,14 @@ class Discriminator(nn.Module):
         return fooling / len(made), judging / len(made)
 
 
+class Judged(NamedTuple):
+    """Faces, with their own geometry. A real face under a swap's would be told by how badly it fits."""
+
+    faces: Tensor
+    crops: Tensor  # the recogniser's
+    uv: Tensor
+
+
 class FaceDiscriminator(Discriminator):
     """It judges a face by its pixels, knowing where on the face each lies, and by a recogniser's features."""
 
@@ -106,18 +116,15 @@ class FaceDiscriminator(Discriminator):
         groups = muon_groups([p for p in self.parameters() if len(p) > 1], self.parameters())
         return [group | {"lr": learning_rate, "betas": (0.5, 0.99), "weight_decay": 0.1} for group in groups]
 
-    def judge(
-        self, recogniser: Recogniser, made: Tensor, real: Tensor, crops: Tensor, uv: Tensor, where: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def judge(self, recogniser: Recogniser, made: Judged, real: Judged, where: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The made faces' identity vectors, and the two losses."""
-        places = torch.cat([(2 * uv - 1).clamp(-1, 1), where], 1)
 
-        def features(faces: Tensor) -> tuple[Tensor, list[Tensor]]:
+        def features(faces: Tensor, crops: Tensor, uv: Tensor) -> tuple[Tensor, list[Tensor]]:
             identity, maps = recogniser.with_features(faces, crops)
-            pixels = torch.cat([2 * faces, places], 1).contiguous(memory_format=torch.channels_last)
+            pixels = torch.cat([2 * faces, (2 * uv - 1).clamp(-1, 1)], 1).contiguous(memory_format=torch.channels_last)
             return identity.float(), [pixels, *(x * (x.detach().square().mean(1, True) + 1e-6).rsqrt() for x in maps)]
 
-        (identity, ours), (_, theirs), in_crop = features(made), features(real), aligned(where, crops)
+        (identity, ours), (_, theirs), in_crop = features(*made), features(*real), aligned(where, made.crops)
         fooling, judging = self(ours, theirs, [where, in_crop, in_crop])
         return identity, fooling, judging
 

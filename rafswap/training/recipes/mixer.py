@@ -22,7 +22,7 @@ from rafswap.swap.guide import GuideModel, simple_guide
 from rafswap.swap.mixing import mixer_inputs
 from rafswap.training.data.people import People
 from rafswap.training.losses import image as losses
-from rafswap.training.losses.discriminator import FaceDiscriminator
+from rafswap.training.losses.discriminator import FaceDiscriminator, Judged
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop
 from rafswap.training.muon import muon_groups
 from rafswap.training.recipe import Batch, MuonRecipe, export_named, stacked
@@ -73,20 +73,24 @@ class MixerRecipe(MuonRecipe):
         own = muon_groups(self.model.unet.inner_parameters(), self.model.parameters())
         return own + self.auxiliary.groups(self.learning_rate)
 
+    def preload(self, workers: int) -> None:
+        self.people.preload(workers)
+
     def example(self, rng: Generator) -> Batch:
         people, model = self.people, self.guide_model
         indices = [people.faces.choose_evenly(rng, self.odds) for _ in range(2)]
         source, target = people.seen(rng, indices[0], relit=0.25), people.seen(rng, indices[1], relit=0.06)
         guide, _, jaw, shape = swap = simple_guide(source, target, model)
         inputs = mixer_inputs(swap, [appearance_of(model.appearance, source)], appearance_of(model.appearance, target))
-        size = len(target.pixels)
+        size, stray = len(target.pixels), strays(rng, self.model.config["size"])
         return inputs | {
             "source": to_tensor(source.pixels),
             "target": to_tensor(jaw.face.pixels),
             "face": planes(guide.face),
             "base": planes(guide.base),
             "mismatch": planes(mismatch(source, target, self.model.config["size"])),
-            "strays": inputs["alpha"] * planes(strays(rng, self.model.config["size"])),
+            "stray_change": inputs["alpha"] * planes(stray.pixels),
+            "stray_difference": planes(stray.appearance),
             "allowed": planes(guide.allowed),
             "support": planes(guide.support),
             "uv": planes(*guide.uv),
@@ -108,10 +112,9 @@ class MixerRecipe(MuonRecipe):
         """The real face is the bent target, since the mixer has no say in the shape."""
         (mix, blended), where, support = self.run(batch), batch["context"][:, 3:4], batch["support"]
         real = torch.lerp(batch["target"], from_log(batch["base"]), support)
-        identity, realism, judging = self.auxiliary.judge(
-            self.recogniser, blended, real, batch["crop"], batch["uv"], support
-        )
-        marked = self.model(batch["change"] + batch["strays"], *(batch[name] for name in INPUTS[1:]))
+        made = Judged(blended, batch["crop"], batch["uv"])
+        identity, realism, judging = self.auxiliary.judge(self.recogniser, made, made._replace(faces=real), support)
+        marked = self.model(*(batch[name] + batch.get(f"stray_{name}", 0) for name in INPUTS))
         unforeseen = mix.change - 0.5 * batch["difference"]
         terms = losses.likeness(identity, batch["wanted"], batch["unwanted"]) | {
             "realism": realism,

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from rafswap.geometry.crop import resample, translation
 from rafswap.geometry.mesh import LIPS, MOUTH, polygon_mask
+from rafswap.geometry.uv import from_uv
 from rafswap.hub.folders import INDEX, add_to_index
 from rafswap.imaging.arrays import Array, planes, to_pixels, to_tensor
 from rafswap.imaging.colour import from_log
@@ -23,7 +24,12 @@ from rafswap.swap.mixing import simple_swap
 from rafswap.swap.priors import Priors
 from rafswap.training.data.people import People
 from rafswap.training.losses import image as losses
-from rafswap.training.losses.discriminator import FrozenLandmarker, SwapDiscriminator, pose_and_expression_errors
+from rafswap.training.losses.discriminator import (
+    FrozenLandmarker,
+    Judged,
+    SwapDiscriminator,
+    pose_and_expression_errors,
+)
 from rafswap.training.losses.recogniser import Recogniser, recogniser_crop, softened
 from rafswap.training.recipe import Batch, MuonRecipe, export_half, stacked
 
@@ -89,19 +95,26 @@ class SwapRecipe(MuonRecipe):
             *self.auxiliary.faces.groups(2.5 * DISCRIMINATOR_RATE),
         ]
 
+    def preload(self, workers: int) -> None:
+        self.people.preload(workers)
+
     def example(self, rng: Generator) -> Batch:
         indices = [self.people.faces.choose_evenly(rng, odds) for odds in (self.source_odds, self.target_odds)]
         (source, target), size = (self.people.seen(rng, index, relit=0.08) for index in indices), self.model.size
         guide, _, jaw, shape = simple_swap(source, target, self.guide_model)
-        shift = translation(*rng.uniform(-0.5, 0.5, 2))  # or the discriminator would tell a swap by its resampling
+        real = target.pixels
+        for shift in rng.uniform(-0.5, 0.5, (2, 2)):  # or a discriminator would tell a swap by its two resamplings
+            real = resample(real, translation(*shift), (size, size), cv2.INTER_CUBIC)
         inputs = dict(zip(GUIDE, guide_maps(guide), strict=True))
         for role, face in (("source", source), ("target", jaw.face)):
             inputs[role], inputs[f"{role}_regions"] = face_inputs(face.pixels, face.parts)
-        crop = recogniser_crop(shape + rng.normal(0, 0.01 * size, shape.shape), size)
-        crop[:, 0] *= rng.choice([-1, 1])  # a likeness that holds in a mirror is less often one for this judge alone
+        for name, mesh in (("crop", shape), ("real_crop", target.mesh)):
+            crop = recogniser_crop(mesh + rng.normal(0, 0.01 * size, mesh.shape), size)
+            crop[:, 0] *= rng.choice([-1, 1])  # a likeness that holds in a mirror is less often for this judge alone
+            inputs[name] = torch.tensor(crop)
         return inputs | {
-            "real": to_tensor(resample(target.pixels, shift, (size, size), cv2.INTER_CUBIC)),
-            "crop": torch.tensor(crop),
+            "real": to_tensor(real),
+            "real_uv": planes(*from_uv(target.mesh, size)),
             "mouth": planes(polygon_mask(shape, size, MOUTH)),
             "lips": planes(polygon_mask(shape, size, LIPS)),
             "wanted": self.people.identity(indices[0]),
@@ -123,7 +136,10 @@ class SwapRecipe(MuonRecipe):
         output, blended = self.run(batch)
         guide, support, target, wanted = guide_in(batch), batch["guide_support"], batch["target"], batch["wanted"]
         identity, fooling, judging = self.auxiliary.faces.judge(
-            self.recogniser, blended, batch["real"], batch["crop"], guide.uv, support
+            self.recogniser,
+            Judged(blended, batch["crop"], guide.uv),
+            Judged(batch["real"], batch["real_crop"], batch["real_uv"]),
+            support,
         )
         (meshes, made), (real_meshes, real) = self.landmarker(blended), self.landmarker(batch["real"])
         terms = losses.likeness(identity, wanted, batch["unwanted"]) | {
