@@ -36,6 +36,17 @@ def test_the_bundled_generators_are_the_supplements(fsgan, part, blocks, enhance
     assert (count(enhancer.up), count(enhancer, torch.nn.ConvTranspose2d)) == (enhancer_blocks, 0)
 
 
+def test_a_soft_source_gets_its_targets_grain(fsgan, source, target):
+    soft, pixels = cv2.GaussianBlur(np.asarray(Image.open(source)), (0, 0), 1.2), np.asarray(Image.open(target))
+    grainy = (pixels + np.random.default_rng(0).normal(0, 4, (512, 512, 1))).clip(0, 255).astype(np.uint8)
+    swapped = fsgan(soft, grainy)
+    ours, theirs = (
+        np.abs(cv2.Laplacian(np.asarray(x)[..., 1], cv2.CV_32F))[np.asarray(swapped.mask) > 250].mean()
+        for x in (swapped.image, grainy)
+    )
+    assert 0.55 < ours / theirs < 1.3
+
+
 @pytest.mark.parametrize("part", list(FSGAN.PARTS))
 @pytest.mark.slow
 def test_each_bundled_generator_affects_the_result(fsgan, source, target, part, change, painted, whole):

@@ -19,6 +19,7 @@ from rafswap.imaging.filters import feather
 from rafswap.networks.fsgan.generators import Blender, Completer, Reenactor
 from rafswap.runtime import run_one
 from rafswap.swap.detail import DetailSource
+from rafswap.swap.grain import match_grain
 from rafswap.swap.inputs import blender_inputs, completer_inputs, reenactor_inputs
 from rafswap.swap.priors import Priors
 from rafswap.swap.reenact import mesh_warp, outside_mouth, pasted_area
@@ -59,6 +60,7 @@ class FSGANRenderer(Renderer[Face]):
         holed = completer_inputs(reenacted, known, polygon_mask(face.mesh, size, OVAL), self.completer.average_face)
         completed = to_pixels(run_one(self.completer, holed))
         blended = self.pixels_for(face, run_one(self.blender, blender_inputs(completed, face.pixels, pasted)), pasted)
+        blended = match_grain(blended, face, pasted * no_mouth, self.config.sharpness)
         raw = np.where((pasted * no_mouth > 0)[..., None], blended, face.pixels)
 
         mask = strength * feather(pasted, 0.04 * eye_span(face.mesh)) * no_mouth
