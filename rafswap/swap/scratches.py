@@ -8,8 +8,10 @@ import numpy as np
 from rafswap.analysis.face import Face
 from rafswap.analysis.parts import Part
 from rafswap.geometry.mesh import eye_span
+from rafswap.geometry.warp import warp
 from rafswap.imaging.arrays import Array
 from rafswap.swap.config import ScratchConfig
+from rafswap.swap.detail import DetailSource
 
 
 def scratches(face: Face, config: ScratchConfig) -> Array:
@@ -29,3 +31,11 @@ def scratches(face: Face, config: ScratchConfig) -> Array:
 
 def without(face: Face, marks: Array) -> Face:
     return replace(face, pixels=cv2.inpaint(face.pixels, marks, 3, cv2.INPAINT_TELEA)) if marks.any() else face
+
+
+def detail_without(source: DetailSource, marks: Array) -> DetailSource:
+    """The finest detail is read from the photo itself, which still has its scratches."""
+    if not marks.any():
+        return source
+    near = warp(cv2.dilate(marks, np.ones((5, 5))).astype(np.float32), source.grid * len(marks), cv2.INTER_LINEAR)
+    return source._replace(weight=source.weight * (1 - near))

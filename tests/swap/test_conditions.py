@@ -149,6 +149,14 @@ def test_a_scratch_on_the_source_is_painted_out(model, source):
     assert before > 240 and after < 200
 
 
+@pytest.mark.slow
+def test_a_scratch_on_a_large_source_does_not_return_with_its_finest_detail(model, source, target):
+    clean, onto = (np.array(Image.open(path).resize((2048, 2048))) for path in (source, target))
+    scratched = cv2.line(clean.copy(), (600, 360), (1320, 1880), (250, 250, 250), 4)
+    lines = [np.abs(cv2.Laplacian(np.asarray(model(x, onto).image)[..., 1], cv2.CV_32F)) for x in (scratched, clean)]
+    assert (lines[0] > lines[1] + 40).sum() < 100
+
+
 def test_the_line_that_a_shadows_edge_leaves_is_smoothed_and_the_rest_is_untouched(model, source):
     face = model.analyse(source).face.resized(256)
     (x, y), light, lined = face.mesh[50, :2].astype(int), torch.zeros(1, 3, 256, 256), face.pixels.copy()

@@ -36,7 +36,7 @@ from rafswap.swap.inputs import completer_inputs, guide_maps
 from rafswap.swap.mixing import finished
 from rafswap.swap.priors import Priors
 from rafswap.swap.renderers.base import Renderer, SwappedFace, attention_of, network_inputs, pair_inputs
-from rafswap.swap.scratches import scratches, without
+from rafswap.swap.scratches import detail_without, scratches, without
 
 FADE_IN = 0.1  # the strength from which the mask is whole, and the face itself morphs
 FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
@@ -44,7 +44,8 @@ FOREHEAD = 0.22  # eye spans above the brows, beyond which Gc's work is not used
 
 class EncodedSource(NamedTuple):
     identity: Identity
-    flat: Face  # without its light and grade
+    scratches: Array
+    flat: Face  # without those, its light and its grade
     appearance: Appearance
     completed: Face | None  # by Gc, if the photo hides a feature
     hardness: float  # of its light
@@ -76,13 +77,14 @@ class GuidedRenderer(Renderer[EncodedSource]):
 
     @torch.inference_mode()
     def encode(self, source: Face) -> EncodedSource:
-        source, conditions = flattened(self.conditions, without(source, scratches(source, self.config.scratches)))
+        marks = scratches(source, self.config.scratches)
+        source, conditions = flattened(self.conditions, without(source, marks))
         source = without_shadow_edges(source, conditions, self.config.shadow_edge)
         hidden = hides_features(source, self.config.occlusion)
         completed = complete(self.completer, seen_through_lenses(source, self.config.occlusion)) if hidden else None
         identity = self.network.read(*network_inputs(self.network, source))
         appearance, beard = appearance_of(self.appearance, source), facial_hair(self.facial_hair, source)
-        return EncodedSource(identity, source, appearance, completed, hardness(source, conditions), beard)
+        return EncodedSource(identity, marks, source, appearance, completed, hardness(source, conditions), beard)
 
     def prepare(self, target: Portrait) -> FlatTarget:
         marks = scratches(target.face, self.config.scratches)
@@ -148,10 +150,10 @@ class GuidedRenderer(Renderer[EncodedSource]):
         mesh = shape - np.pad((flowed - centres(size))[:, y, x].T, ((0, 0), (0, 1)))
         detail_sources = []
         if outgrows(target, size):  # say where each pixel came from, so that the finest detail can follow
-            detail_sources = [DetailSource(target, own, 1 - amount * guide.alpha)] + [
-                DetailSource(sources[view.photo], view.in_photo(chained(grid, flowed)), amount * weight)
-                for view, (grid, weight) in zip(views, guide.shown, strict=False)  # without what Gc made up
-            ]
+            detail_sources.append(detail_without(DetailSource(target, own, 1 - amount * guide.alpha), marks))
+            for view, (grid, weight) in zip(views, guide.shown, strict=False):  # without what Gc made up
+                shown = DetailSource(sources[view.photo], view.in_photo(chained(grid, flowed)), amount * weight)
+                detail_sources.append(detail_without(shown, encoded[view.photo].scratches))
         warnings = list(warp_warnings(source, target, self.warning_config))
         if encoded[views[0].photo].hardness > self.warning_config.hard_light:
             warnings.append(sentence(source, "has hard shadows, which may leave traces. Use a photo in even light."))
