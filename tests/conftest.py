@@ -42,13 +42,15 @@ def change():
 
 
 @pytest.fixture(scope="session")
-def holds(change):
-    def holds(file, result):
-        """Whether a file has a result's pixels, but for the rounding that depends on the number of threads."""
-        changes = change(Image.open(file), result.image)
-        return changes.max() <= 3 and changes.mean() < 0.01
+def is_rounding():
+    """Whether changes are only the rounding that depends on the number of threads."""
+    return lambda changes: changes.max() <= 3 and changes.mean() < 0.01
 
-    return holds
+
+@pytest.fixture(scope="session")
+def holds(change, is_rounding):
+    """Whether a file has a result's pixels."""
+    return lambda file, result: is_rounding(change(Image.open(file), result.image))
 
 
 @pytest.fixture

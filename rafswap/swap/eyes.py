@@ -20,7 +20,7 @@ class Iris(NamedTuple):
 
 
 def pixels_in(mask: Array) -> tuple[Array, Array]:
-    """As `np.nonzero`, which is ten times as slow."""
+    """As `np.nonzero`, which is some twenty times as slow on a sparse mask."""
     return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 

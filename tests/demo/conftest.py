@@ -28,10 +28,10 @@ def mine(target, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def same(change):
+def same(change, is_rounding):
     def same(path, expected):
-        """Above the label, and but for the rounding that depends on the number of threads."""
+        """Above the label, and but for rounding."""
         changes = change(Image.open(path), expected.image)[: round(0.85 * expected.image.height)]
-        return changes.max() <= 1 or (changes.max() <= 3 and changes.mean() < 0.01)
+        return changes.max() <= 1 or is_rounding(changes)
 
     return same

@@ -125,14 +125,15 @@ def test_the_command_marks_and_refuses_as_for_lite(paper, source, target, flagge
 
 
 @pytest.mark.parametrize("kind", ["model", "paper"])
-def test_a_prepared_source_gives_the_same_swap_and_is_not_encoded_again(kind, request, source, target, change):
+def test_a_prepared_source_gives_the_same_swap_and_is_not_encoded_again(
+    kind, request, source, target, change, is_rounding
+):
     swapper = request.getfixturevalue(kind)
     prepared, faces = swapper.prepare(source), []
     with swapper.network.encoder.register_forward_hook(lambda _, given, __: faces.extend(given[0])):
         reused = swapper(prepared, target)
     assert len(faces) == 1
-    changes = change(reused.image, swapper(source, target).image)  # the threads differ, and so does the rounding
-    assert changes.max() <= 3 and changes.mean() < 0.01
+    assert is_rounding(change(reused.image, swapper(source, target).image))
 
 
 def test_a_prepared_source_keeps_the_safeguards_and_its_model(model, paper, source, target, flagged):
