@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 # OpenCV needs libgl1 and libglib2.0-0.
 COPY packages.txt /tmp/

@@ -1,5 +1,5 @@
-PYTHON ?= python3
-TORCH ?= torch==2.13.0
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
+TORCH ?= torch==2.16.0
 BIN := .venv/bin
 
 .PHONY: demo test quick lint browser
@@ -20,7 +20,7 @@ lint: .venv/ready
 
 # The headless OpenCV goes in last, because the other build needs libGL, which servers lack.
 # Only the weights in lpips are read, so it goes in without torchvision.
-.venv/ready: pyproject.toml requirements.txt
+.venv/ready: .python-version pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "$(TORCH)" --editable ".[dev]"
 	$(BIN)/python -m pip install --quiet --force-reinstall --no-deps $$(grep ^opencv-python-headless requirements.txt)

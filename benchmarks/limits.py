@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -18,7 +17,6 @@ import rafswap
 from rafswap.cli import main as command
 
 EXAMPLES = Path(rafswap.__file__).with_name("demo") / "examples"
-Value = TypeVar("Value")
 SIZES = {4: (2310, 1732), 48: (8000, 6000)}
 PORTRAITS = {
     "300 px face": lambda _: 560,
@@ -65,7 +63,7 @@ def main() -> None:
     parser.add_argument("what", choices=["photos", "batch"])
     what = parser.parse_args().what
 
-    def alone(work: Callable[..., Value], *arguments: object) -> Value:
+    def alone[Value](work: Callable[..., Value], *arguments: object) -> Value:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             return process.submit(work, *arguments).result()
 

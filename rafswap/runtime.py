@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
-from typing import TypeVar
 
 import onnxruntime
 import torch
@@ -15,8 +14,6 @@ from torch import Tensor, nn
 
 from rafswap.errors import ModelError, OutOfMemoryError, naming_memory_errors
 
-First = TypeVar("First")
-Second = TypeVar("Second")
 MPS_LOCK = threading.RLock()  # two threads on MPS at once can abort the process (pytorch/pytorch#197805)
 
 
@@ -97,7 +94,7 @@ def two_threads(threads: int, process: int) -> ThreadPoolExecutor:
     return thread_pool(2)
 
 
-def side_by_side(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+def side_by_side[First, Second](first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
     """Do two jobs at once, each on half of PyTorch's threads. If both fail, the first's error is raised."""
     if torch.get_num_threads() < 2:
         return first(), second()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import gradio as gr
 import numpy as np
@@ -24,8 +24,7 @@ from rafswap.pipelines.same_person import ADVICE
 from rafswap.pipelines.screening import ScreenedPhoto, screened
 from rafswap.runtime import running_on
 
-Value = TypeVar("Value")
-OnGPU: TypeAlias = Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]  # as `spaces.GPU`
+type OnGPU = Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]  # as `spaces.GPU`
 
 KEPT, KEPT_PIXELS = 48, 250_000_000  # in memory: photos, results and makeup that was fitted
 LOSSY = ("JPEG", "MPO", "HEIF")
@@ -52,14 +51,14 @@ class Backend:
     storage: Storage
     on_gpu: OnGPU | None
 
-    def offloaded(
+    def offloaded[Value](
         self, work: Callable[..., Value], seconds: Callable[..., int] = LoadedJob.seconds
     ) -> Callable[..., Value]:
         """`work` runs the networks. `seconds` takes the same arguments, and says how long it needs the GPU."""
         work = explaining()(work)
         return self.on_gpu(duration=seconds)(work) if self.on_gpu else work
 
-    def once(self, key: object, make: Callable[[], Value], pixels: Callable[[Value], int]) -> Value:
+    def once[Value](self, key: object, make: Callable[[], Value], pixels: Callable[[Value], int]) -> Value:
         """An upload's folder is named by the hash of its content, so a path can be part of the key."""
         if (value := self.storage.recall(repr(key))) is None:
             value = make()

@@ -6,7 +6,7 @@ falls back on pickles.
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from diffusers import ModelMixin
@@ -35,19 +35,19 @@ from rafswap.hub.folders import (
 from rafswap.networks.analysis.landmarker import FaceReader
 from rafswap.networks.analysis.segmenter import Segmenter
 
-Module = TypeVar("Module", bound=nn.Module)
-
 
 def stored_config(folder: Path) -> dict[str, Any]:
     return {key: value for key, value in read_json(folder / CONFIG).items() if not key.startswith("_")}
 
 
-def build_part(kind: type[Module], folder: Path, **changes: Any) -> Module:
+def build_part[Module: nn.Module](kind: type[Module], folder: Path, **changes: Any) -> Module:
     """An untrained part, sized by the folder's config."""
     return construct(kind, stored_config(folder), changes, folder / CONFIG)
 
 
-def construct(kind: type[Module], config: dict[str, Any], changes: dict[str, Any], origin: Path) -> Module:
+def construct[Module: nn.Module](
+    kind: type[Module], config: dict[str, Any], changes: dict[str, Any], origin: Path
+) -> Module:
     try:
         with naming_memory_errors("Close other programs, or use a smaller model"):
             return kind(**config | changes)
@@ -56,7 +56,7 @@ def construct(kind: type[Module], config: dict[str, Any], changes: dict[str, Any
         raise ModelError(f"{origin}{changed} does not describe a {kind.__name__}: {error}.") from error
 
 
-def load_part(kind: type[Module], folder: Path) -> Module:
+def load_part[Module: nn.Module](kind: type[Module], folder: Path) -> Module:
     with torch.device("meta"):  # drawing 300 million random numbers would take seconds
         part = build_part(kind, folder)
     try:
@@ -69,7 +69,7 @@ def load_part(kind: type[Module], folder: Path) -> Module:
     return part.eval()
 
 
-def load_shared(kind: type[Module], model: Path, name: str) -> Module:
+def load_shared[Module: nn.Module](kind: type[Module], model: Path, name: str) -> Module:
     """A part that a model may borrow from a bundled one."""
     return load_part(kind, owner(model, name) / name)
 

@@ -1,13 +1,13 @@
 """Pictures as NumPy arrays and as tensors."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def to_tensor(images: Array) -> Tensor:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
@@ -73,7 +73,7 @@ class Photo:
         return self.alpha is None or bool(self.alpha[y, x].any())
 
 
-PhotoInput: TypeAlias = str | os.PathLike[str] | Image.Image | Array | Photo
+type PhotoInput = str | os.PathLike[str] | Image.Image | Array | Photo
 
 
 def unreadable(name: str, reason: object) -> UnreadablePhotoError:

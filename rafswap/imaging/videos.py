@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from rafswap.errors import UnreadableVideoError
 from rafswap.imaging.arrays import Array
@@ -23,11 +23,9 @@ SUFFIXES = {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".
 MOST_FRAME_PIXELS = 4096 * 2304
 # No playlist is among these formats, and no protocol is allowed, so a file cannot lead to another.
 SELF_CONTAINED = {"format_whitelist": "mov,matroska,gif,avi,mpeg,mpegts,asf", "protocol_whitelist": "none"}
-# Tags that are not UTF-8 need this before PyAV 19, which Python 3.10 cannot have.
-ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 HDR = {16: "PQ", 18: "HLG"}  # by FFmpeg's number for the transfer function
-# swscale's BILINEAR, ACCURATE_RND and FULL_CHR_H_INT, which PyAV 17 does not name. Its quick way loses a level.
-EXACTLY = 0x2 | 0x40000 | 0x2000
+# swscale's quick way loses a level.
+EXACTLY = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 MISSING_END = 0.25  # seconds by which a whole file may fall short of its stated length
 
 
@@ -99,7 +97,7 @@ def open_container(path: Path, name: str) -> Iterator[InputContainer]:
         raise unreadable(name, getattr(error, "strerror", None) or "the path is not valid") from error
     with file:
         try:
-            container = av.open(file, "r", container_options=SELF_CONTAINED, **ANY_TAGS)
+            container = av.open(file, "r", container_options=SELF_CONTAINED)
         except (av.FFmpegError, OSError) as error:
             raise unreadable(name, "it is not a video file, or not a whole one") from error
         with container:

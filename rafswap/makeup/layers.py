@@ -55,7 +55,7 @@ class Worn(NamedTuple):
 
 
 def layer(pigment: Array, coverage: Array | float) -> Array:
-    return (np.asarray(coverage)[..., None] * np.append(pigment, 1)).astype(np.float32)
+    return (np.asarray(coverage)[..., None] * np.append(pigment, [1])).astype(np.float32)
 
 
 def over(top: Array, bottom: Array) -> Array:

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-Module = TypeVar("Module", bound=nn.Module)
 PATIENCE = 0.004  # seconds for which a call waits for others
 
 
@@ -56,7 +55,7 @@ def batched(call: Callable[..., Any], shared: int = 0) -> Callable[..., Any]:
     return join
 
 
-def in_batches(network: Module) -> Module:
+def in_batches[Module: nn.Module](network: Module) -> Module:
     """A network that shares this one's weights, and joins its calls."""
     twin = copy(network)
     if isinstance(twin, nn.ModuleDict):

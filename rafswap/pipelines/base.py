@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
@@ -19,24 +19,19 @@ from rafswap.imaging.photos import Photo, PhotoInput, read_photo
 from rafswap.imaging.videos import open_video
 from rafswap.networks.batching import in_batches
 from rafswap.pipelines.choices import Choice, DetectedFace, check_source_face, pick, role
-from rafswap.pipelines.pretrained import Network, PretrainedModel
+from rafswap.pipelines.pretrained import PretrainedModel
 from rafswap.pipelines.screening import Checks, screened
 from rafswap.pipelines.video import DetectedPerson, VideoPath, VideoRun
 from rafswap.runtime import running_on, side_by_side
 from rafswap.safeguards import nudity
 from rafswap.video.keyframes import EditedFace, KeyframeEditor
 
-Encoded = TypeVar("Encoded")
-Gathered = TypeVar("Gathered")
-Target = TypeVar("Target")
-Rendered = TypeVar("Rendered")
-Self = TypeVar("Self", bound="Pipeline")
 MOST_CPU_WORKERS = 8
 GPU_WORKERS, BATCHED_CROP = 12, 384  # threads that feed a GPU with keyframes, and the pixels across their faces
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Source(Generic[Encoded]):
+class Source[Encoded]:
     """Photos of one person, or of one look, that have been screened, analysed and encoded."""
 
     portraits: list[Portrait]
@@ -46,7 +41,7 @@ class Source(Generic[Encoded]):
     warnings: list[str]
 
 
-class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
+class Pipeline[Network: nn.Module, Encoded](PretrainedModel[Network]):
     """A call keeps no state, so threads can share one model."""
 
     SOURCE_ROLE: ClassVar[str]  # what messages call the first argument
@@ -107,7 +102,7 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
         moved = given.encoded_on != (self.device, self.dtype)
         return self.source_of(given.portraits, given.warnings) if moved else given
 
-    def with_target(
+    def with_target[Gathered, Target, Rendered](
         self,
         given: Mapping[int | None, Any],
         gather: Callable[[Any, str, Checks], Gathered],
@@ -118,7 +113,8 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
 
         A CPU does the first two side by side, and screens the photos while it renders.
         """
-        of_sources, of_target = Checks(), Checks()
+        of_sources: Checks = []
+        of_target: Checks = []
 
         def sources() -> dict[int | None, Gathered]:
             return {number: gather(one, role(self.SOURCE_ROLE, number), of_sources) for number, one in given.items()}
@@ -177,7 +173,7 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
 
     @contextmanager
     def going_through(
-        self: Self, path: VideoPath, role: str, choice: Choice, edit: Callable[[Self, int, Portrait], EditedFace] | None
+        self, path: VideoPath, role: str, choice: Choice, edit: Callable[[Self, int, Portrait], EditedFace] | None
     ) -> Iterator[VideoRun]:
         """`edit` takes the pipeline that is to do the work, a person's number and that person's face."""
         model, count = self, min(torch.get_num_threads() + 1, MOST_CPU_WORKERS) if self.is_small else 1
@@ -187,7 +183,7 @@ class Pipeline(PretrainedModel[Network], Generic[Network, Encoded]):
             editor = KeyframeEditor(video.name, model.analyzer, model.crop, edit and partial(edit, model))
             yield VideoRun(video, editor, choice, self.device, count)
 
-    def in_batches(self: Self) -> Self:
+    def in_batches(self) -> Self:
         """One with the same weights, whose networks join the calls of several threads. Its crops have one size."""
         twin, analyzer = copy(self), self.analyzer
         twin.network, twin.helpers = (

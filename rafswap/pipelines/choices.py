@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from rafswap.analysis.overlaps import largest
 from rafswap.errors import OptionError
 from rafswap.imaging.photos import Photo
 
-Faces: TypeAlias = str | int | Iterable[int] | None  # as a caller gives it
-Choice: TypeAlias = Literal["largest", "all"] | list[int]
-Regions: TypeAlias = str | Iterable[str] | None
+type Faces = str | int | Iterable[int] | None  # as a caller gives it
+type Choice = Literal["largest", "all"] | list[int]
+type Regions = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)

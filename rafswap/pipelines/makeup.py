@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import torch
 from diffusers import ModelMixin
@@ -35,9 +34,9 @@ from rafswap.pipelines.video import Progress, VideoPath, VideoResult
 from rafswap.runtime import beside, channels_last, check_numbers, running_on
 from rafswap.video.keyframes import EditedFace
 
-Look: TypeAlias = PhotoInput | Source[ReadLook] | Sequence[PhotoInput | Source[ReadLook]]
-Reference: TypeAlias = Look | Mapping[str, Look]
-Served: TypeAlias = list[tuple[Source[ReadLook] | Makeup, list[str]]]  # each reference or shade, and its regions
+type Look = PhotoInput | Source[ReadLook] | Sequence[PhotoInput | Source[ReadLook]]
+type Reference = Look | Mapping[str, Look]
+type Served = list[tuple[Source[ReadLook] | Makeup, list[str]]]  # each reference or shade, and its regions
 PRODUCTS = {"lips": "lipstick", "eyes": "eye makeup", "skin": "blush"}
 
 
@@ -156,7 +155,8 @@ class MakeupTransfer(Pipeline[MakeupNetwork, ReadLook]):
         given = reference if isinstance(reference, Mapping) else dict.fromkeys(REGIONS, reference)
         if not given or not set(given) <= set(REGIONS):
             raise OptionError(f"The references are for {list(given)}. Give one for any of lips, eyes and skin.")
-        groups, looks = defaultdict(list), Served()
+        groups = defaultdict(list)
+        looks: Served = []
         for region, one in given.items():
             if is_shade(one):
                 looks.append((shade_makeup(str(one), region, self.network.config["size"]), [region]))

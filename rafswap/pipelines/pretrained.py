@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Self
 
 import torch
 from diffusers import ModelMixin
@@ -23,11 +23,8 @@ from rafswap.hub.thresholds import Thresholds, read_thresholds
 from rafswap.runtime import channels_last, choose_device, keep_freed_memory, running_on
 from rafswap.swap.priors import Priors
 
-Network = TypeVar("Network", bound=nn.Module)
-Loaded = TypeVar("Loaded", bound="PretrainedModel")
 
-
-class PretrainedModel(ABC, Generic[Network]):
+class PretrainedModel[Network: nn.Module](ABC):
     NAME: ClassVar[str]  # in the model's index
     BUNDLED: ClassVar[Path]
     PARTS: ClassVar[Mapping[str, type[ModelMixin]]]  # the network's, by folder
@@ -66,7 +63,7 @@ class PretrainedModel(ABC, Generic[Network]):
 
     @classmethod
     def from_pretrained(
-        cls: type[Loaded],
+        cls,
         name: str | os.PathLike[str] | None = None,
         *,
         subfolder: str | None = None,
@@ -79,7 +76,7 @@ class PretrainedModel(ABC, Generic[Network]):
         cache_dir: str | Path | None = None,
         local_files_only: bool = False,
         force_download: bool = False,
-    ) -> Loaded:
+    ) -> Self:
         """Load the bundled model, a folder, or a Hub id.
 
         `detector` is an SCRFD file or the name of an insightface pack, in place of the model's own. `analyzer` is
@@ -118,8 +115,8 @@ class PretrainedModel(ABC, Generic[Network]):
         return next(self.network.parameters()).dtype
 
     def to(
-        self: Loaded, device: str | int | torch.device | torch.dtype | None = None, dtype: torch.dtype | None = None
-    ) -> Loaded:
+        self, device: str | int | torch.device | torch.dtype | None = None, dtype: torch.dtype | None = None
+    ) -> Self:
         """Move the model, change its precision, or both. It works in place, and returns the model."""
         if isinstance(device, torch.dtype):
             device, dtype = None, device

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeAlias
 
 from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.analysis.landmarks import FaceAnalysis
@@ -11,7 +10,7 @@ from rafswap.errors import NoFaceError
 from rafswap.imaging.photos import Photo
 from rafswap.safeguards import nudity
 
-Checks: TypeAlias = list[Callable[[], None]]  # for nudity, which `Pipeline.with_target` runs before it gives anything
+type Checks = list[Callable[[], None]]  # for nudity, which `Pipeline.with_target` runs before it gives anything
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image
+from torch import nn
 
 from rafswap.analysis.face import Face, Portrait
 from rafswap.analysis.landmarks import FaceAnalysis
@@ -27,7 +28,6 @@ from rafswap.pipelines.choices import (
     check_strength,
     role,
 )
-from rafswap.pipelines.pretrained import Network
 from rafswap.pipelines.result import SwapResult
 from rafswap.pipelines.same_person import check_same_person
 from rafswap.pipelines.screening import Checks
@@ -39,9 +39,9 @@ from rafswap.swap.paste import paste
 from rafswap.swap.renderers.base import Renderer, SwappedFace
 from rafswap.video.keyframes import EditedFace
 
-Person: TypeAlias = PhotoInput | Source | Sequence[PhotoInput | Source]
-PreparedTarget: TypeAlias = tuple[int, Portrait, Any]  # a face's number and portrait, and that as the renderer takes it
-Swaps: TypeAlias = list[tuple[Portrait, SwappedFace]]
+type Person = PhotoInput | Source | Sequence[PhotoInput | Source]
+type PreparedTarget = tuple[int, Portrait, Any]  # a face's number and portrait, and that as the renderer takes it
+type Swaps = list[tuple[Portrait, SwappedFace]]
 
 
 def paste_face(pixels: Array, levels: Array, target: Portrait, face: SwappedFace) -> None:
@@ -60,7 +60,7 @@ def result_of(photo: Photo, swaps: Swaps, warnings: list[str]) -> SwapResult:
     return SwapResult(photo.with_pixels(pixels), list(dict.fromkeys(warnings)), raw, mask, *inside)
 
 
-class Swapper(Pipeline[Network, Any]):
+class Swapper[Network: nn.Module](Pipeline[Network, Any]):
     SOURCE_ROLE, SECTION = "source", "swap"
 
     def __call__(
@@ -84,7 +84,8 @@ class Swapper(Pipeline[Network, Any]):
         gather = partial(self.gather, face=check_source_face(source_face))
 
         def render(sources: dict[int | None, Source], targets: list[PreparedTarget]) -> tuple[Swaps, list[str]]:
-            swaps, warnings = Swaps(), [warning for one in sources.values() for warning in one.warnings]
+            swaps: Swaps = []
+            warnings = [warning for one in sources.values() for warning in one.warnings]
             for number, portrait, prepared in targets:
                 try:
                     face = self.swap_face(sources.get(number) or sources[None], prepared, strength, regions)

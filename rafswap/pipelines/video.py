@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import torch
 
@@ -25,8 +24,8 @@ from rafswap.video.keyframes import Keyframe, KeyframeEditor
 from rafswap.video.report import Report
 from rafswap.video.writing import writing
 
-VideoPath: TypeAlias = str | os.PathLike[str]
-Progress: TypeAlias = Callable[[float, float | None], object]  # the seconds that are done, and all if that is known
+type VideoPath = str | os.PathLike[str]
+type Progress = Callable[[float, float | None], object]  # the seconds that are done, and all if that is known
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def match_grain(raw: Array, target: Face, where: Array, sharpness: float) -> Arr
         grey - blur(grey, sigma)
         for grey in (cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32) for pixels in (raw, target.pixels))
     )
-    calm = float(np.median(np.append(np.abs(theirs[::4, ::4][skin[::4, ::4] > 0.5]), 0))) + 1e-3
+    calm = float(np.median(np.append(np.abs(theirs[::4, ::4][skin[::4, ::4] > 0.5]), [0]))) + 1e-3
     missing = top_up(np.square(blur(np.abs(ours), 0.04 * span) / (1.3 * calm)))
     borrowed = theirs.clip(-2.5 * calm, 2.5 * calm) * missing * skin  # wrinkles and stubble stand out, and stay behind
 

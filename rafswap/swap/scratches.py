@@ -19,7 +19,7 @@ def scratches(face: Face, config: ScratchConfig) -> Array:
     span, skin = eye_span(face.mesh), np.isin(face.parts[::4, ::4], [Part.SKIN, Part.NOSE])
     kernel = np.ones([2 * max(1, round(config.width * span / 2)) + 1] * 2, np.uint8)
     ridges = cv2.morphologyEx(cv2.cvtColor(face.pixels, cv2.COLOR_RGB2GRAY), cv2.MORPH_TOPHAT, kernel)
-    texture = np.quantile(np.append(ridges[::4, ::4][skin], 0), 0.75)
+    texture = np.quantile(np.append(ridges[::4, ::4][skin], [0]), 0.75)
     pale = (ridges > max(config.contrast * texture, config.least_levels)).view(np.uint8)
     count, lines, boxes, _ = cv2.connectedComponentsWithStats(pale)
     lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])

@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator, PartialState
+from torch import nn
 
 from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.errors import TrainingError, naming_memory_errors
 from rafswap.hub import folders, remote
-from rafswap.hub.parts import Module, build_part, load_analyzer, load_part, load_shared
+from rafswap.hub.parts import build_part, load_analyzer, load_part, load_shared
 from rafswap.hub.thresholds import read_thresholds
 from rafswap.makeup.config import MakeupConfig
 from rafswap.networks.analysis.appearance import AppearanceEstimator
@@ -79,7 +80,7 @@ def priors_for(args: Namespace, start: Path) -> Priors:
     return load_part(Priors, own) if args.fresh and own.is_dir() else load_shared(Priors, start, "priors")
 
 
-def part_for(args: Namespace, start: Path, kind: type[Module], name: str, **changes: Any) -> Module:
+def part_for[Module: nn.Module](args: Namespace, start: Path, kind: type[Module], name: str, **changes: Any) -> Module:
     """A part that the model has or borrows. Only the one that is trained can be fresh."""
     return changed_part(
         kind, folders.owner(start, name) / name, changes, trained=not (args.fresh and args.what == name)

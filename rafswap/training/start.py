@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rafswap.errors import TrainingError
 from rafswap.hub import folders
-from rafswap.hub.parts import Module, build_part, construct, load_part
+from rafswap.hub.parts import build_part, construct, load_part
 from rafswap.hub.published import entry, read_file, slots_of, take
 from rafswap.networks.rafswap.network import PARTS, SwapNetwork
 from rafswap.networks.rafswap.shortcuts.layers import apply_shortcuts
@@ -24,7 +24,7 @@ def changes_to(part: str, settings: list[Setting]) -> dict[str, Any]:
     return {key: value for owner, key, value in settings if owner == part}
 
 
-def changed_part(kind: type[Module], folder: Path, changes: dict[str, Any], trained: bool) -> Module:
+def changed_part[Module: nn.Module](kind: type[Module], folder: Path, changes: dict[str, Any], trained: bool) -> Module:
     """A part with some settings changed. If `trained`, each weight that keeps its shape keeps its value."""
     if trained and not changes:
         return load_part(kind, folder)

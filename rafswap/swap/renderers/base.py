@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -23,8 +23,6 @@ from rafswap.swap.config import SwapConfig
 from rafswap.swap.detail import DetailSource
 from rafswap.swap.inputs import face_inputs
 
-Encoded = TypeVar("Encoded")
-
 
 class SwappedFace(NamedTuple):
     """A face before it is pasted, in the target's crop."""
@@ -42,7 +40,7 @@ class SwappedFace(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Renderer(ABC, Generic[Encoded]):
+class Renderer[Encoded](ABC):
     """It swaps one analysed face. Reading, screening and pasting are the pipeline's."""
 
     config: SwapConfig

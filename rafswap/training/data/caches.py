@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cv2
 from cachetools import LRUCache
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-Value = TypeVar("Value")
 MOST_KEPT = 20_000  # portraits
 
 
-class Cache(Generic[Value]):
+class Cache[Value]:
     """A function of a portrait's number. Unlike `lru_cache`, it can be given what another process found."""
 
     def __init__(self, make: Callable[[int], Value]) -> None:

@@ -141,7 +141,7 @@ class Looks:
 
         lips, bare = lip_colours(uv_map).mean(0).clip(0, 1), skin * BARE_LIPS
         opacity = np.clip(1.8 * (1 - lips / (bare + 0.01)).max(), 0.4, 0.95)
-        lipstick = np.append((lips - (1 - opacity) * bare).clip(0, opacity), opacity)
+        lipstick = np.append((lips - (1 - opacity) * bare).clip(0, opacity), [opacity])
         worn = smoothstep(signs_of_makeup(uv_map)[1], self.typical_lips[0], self.typical_lips[1] + 1e-3)
         lipstick = np.tile(worn * lipstick, (2, 1)).astype(np.float32)
         return Makeup(powder, liner.astype(np.float32), lipstick).scaled(1, 1, 1)

@@ -92,7 +92,7 @@ class DetectorRecipe(Recipe):
                 portrait = occlude(rng, portrait, self.corpus)
             shift: Array = (centre - size / 2).round()
             self.paste(rng, tile, portrait.pixels, shift)
-            meshes.append(portrait.mesh + np.append(shift, 0))
+            meshes.append(portrait.mesh + np.append(shift, [0]))
         if not meshes or rng.random() < 0.2:  # a pasted patch alone must not pass for a face
             patch = self.corpus.scene(rng, int(rng.integers(20, 90)))
             shift = rng.integers(0, TILE - len(patch), 2)

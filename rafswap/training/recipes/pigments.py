@@ -60,7 +60,7 @@ class PigmentRecipe(MuonRecipe):
     def example(self, rng: Generator) -> Batch:
         """The makeup is read in the true light, give or take the error that its estimate will have."""
         uv_map, makeup, light, exact = self.looks.reference(rng)
-        error = np.append(rng.normal(0, 0.09) + rng.normal(0, 0.035) * np.array([1, 0, -1]) + rng.normal(0, 0.01, 3), 0)
+        error = np.r_[rng.normal(0, 0.09) + rng.normal(0, 0.035) * np.array([1, 0, -1]) + rng.normal(0, 0.01, 3), 0]
         assumed, zone = np.exp(light + error), zones(self.size)
         powder, lipstick = (x * np.exp(-error).astype(np.float32) for x in (makeup.powder, makeup.lipstick))
         coverage = makeup.powder[..., 3]
