@@ -130,7 +130,7 @@ def beside(model: nn.Module, x: Tensor) -> Tensor:
 
 def channels_last(model: nn.Module) -> None:
     """The layout in which a CPU convolves fastest."""
-    nn.Module.to(model, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    nn.Module.to(model, memory_format=torch.channels_last)
 
 
 def check_numbers(*outputs: Tensor) -> None:

@@ -99,7 +99,7 @@ def agreement(mesh: Array, parts: Array, config: AnalysisConfig) -> float:
 
     def share(outlines: list[list[int]], seen: list[Part]) -> float:
         inside = polygon_mask(mesh, len(parts), *outlines) > 0
-        return float(np.isin(parts[inside], seen).sum() / max(inside.sum(), 1))
+        return float(np.isin(parts[inside], seen).mean()) if inside.any() else 0
 
     eyes, lips = share([LEFT_EYE, RIGHT_EYE], [Part.EYES, Part.GLASSES]), share([LIPS], [Part.LIPS, Part.MOUTH])
     brows = share([brow[:5] + brow[:4:-1] for brow in BROWS], [Part.BROWS])  # shut eyes are parsed as skin

@@ -78,8 +78,9 @@ class Scorer:
             return [*notes, "Retrieval is left out: it needs the sources of at least two people."]
         gallery = np.array(identities)
         for row in rows:
-            if row.faces and (person := gallery_entry(row.pair)[0]) in people:
-                row.measures["retrieval"] = 100.0 * (people[int((gallery @ row.faces[2].identity).argmax())] == person)
+            identity = row.faces[2].identity if row.faces else None
+            if identity is not None and (person := gallery_entry(row.pair)[0]) in people:
+                row.measures["retrieval"] = 100.0 * (people[int((gallery @ identity).argmax())] == person)
         own = sum(gallery_entry(row.pair)[1] == row.pair.source for row in rows)
         easier = f" For {own} pairs the gallery photo is the source itself, which is easier than another." * bool(own)
         return [*notes, f"Retrieval is among {len(set(people))} people.{easier}"]

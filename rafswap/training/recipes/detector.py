@@ -48,7 +48,7 @@ def placements(rng: Generator) -> list[tuple[Array, float, float]]:
     """Each face's centre and height, and how much of its portrait comes with it."""
     kind = rng.choice(["none", "one", "pair", "several"], p=[0.08, 0.4, 0.12, 0.4])
     if kind == "one":
-        height = np.exp(rng.uniform(*np.log([30, 165])))
+        height = float(np.exp(rng.uniform(*np.log([30, 165]))))
         slack = max(TILE / 2 - rng.choice([0.7, 0.15], p=[0.7, 0.3]) * height, 0.12 * TILE)
         return [(TILE / 2 + rng.uniform(-slack, slack, 2), height, rng.uniform(1.4, 2.4))]
     if kind == "pair":  # cheek to cheek, or one partly behind the other

@@ -1,6 +1,7 @@
 """Distil SigLIP's zero-shot verdict on facial hair into a network that is a thousandth of its size."""
 
 from collections.abc import Callable
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +73,10 @@ class FacialHairRecipe(MuonRecipe):
 
     def __init__(self, people: People, model: FacialHairClassifier, teacher: Callable[[list[Face]], Tensor]) -> None:
         self.people, self.model, corpus = people, model, people.faces.corpus
-        asked = np.random.default_rng(0).permutation(len(corpus.paths))[:MOST_PORTRAITS]
+        asked = np.random.default_rng(0).permutation(len(corpus.paths))[:MOST_PORTRAITS].tolist()
         self.labels, self.odds = torch.zeros(len(corpus.paths)), np.zeros(len(corpus.paths))
-        for some in tqdm(np.array_split(asked, -(-len(asked) // 16)), unit="batch", disable=None):
-            self.labels[some] = teacher([corpus[index] for index in some])
+        for some in tqdm(list(batched(asked, 16)), unit="batch", disable=None):
+            self.labels[list(some)] = teacher([corpus[index] for index in some])
         self.odds[asked] = 0.06 + self.labels[asked].numpy()  # few portraits have any
         self.odds /= self.odds.sum()
 

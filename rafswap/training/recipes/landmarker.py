@@ -98,7 +98,7 @@ class ReaderRecipe(Recipe):
             portrait = wear_glasses(rng, portrait)
         portrait = portrait.crop(random_transform(rng, portrait.mesh), self.size)
         if labelled and rng.random() < 0.12:
-            portrait = crowd(rng, portrait, self.corpus[rng.choice(np.flatnonzero(self.corpus.parsed))])
+            portrait = crowd(rng, portrait, self.corpus[int(rng.choice(np.flatnonzero(self.corpus.parsed)))])
         if rng.random() < 0.25:
             portrait = occlude(rng, portrait, self.corpus)
         if rng.random() < 0.1:

@@ -69,8 +69,8 @@ def fitted_to_labels(portrait: Face, priors: Priors) -> Face:
 def blink(rng: Generator, portrait: Face) -> Face:
     """Draw a square portrait's upper lids down, lashes and all. One time in eight it winks."""
     amount = min(rng.uniform(0.6, 1.6), 1)
-    amounts = (amount, amount) if rng.random() < 7 / 8 else tuple(rng.permutation([amount, 0]))
-    return reshape(portrait, with_lids_lowered(portrait.mesh, amounts))
+    left, right = [amount, amount] if rng.random() < 7 / 8 else rng.permutation([amount, 0]).tolist()
+    return reshape(portrait, with_lids_lowered(portrait.mesh, (left, right)))
 
 
 def gape(rng: Generator, portrait: Face, priors: Priors) -> Face:
