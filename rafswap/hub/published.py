@@ -8,11 +8,13 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import is_zipfile
 
 import torch
 from torch import Tensor, nn
 
 from rafswap.errors import ModelError, OutOfMemoryError, naming_memory_errors
+from rafswap.hub.old_format import read_old_format
 from rafswap.networks.rafswap.stylegan2 import low_pass
 
 # Our names and theirs, applied in turn. Stages and blocks, whose numbers need sums, are renumbered first.
@@ -98,7 +100,7 @@ def read_file(path: Path) -> dict[str, Any]:
     """What `torch.save` wrote, without running any code in it."""
     try:
         with naming_memory_errors("Close other programs"):
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            content = torch.load(path, "cpu", weights_only=True) if is_zipfile(path) else read_old_format(path)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise ModelError(f"Could not read {path}: {error.strerror}. Check the path.") from error
     except OutOfMemoryError:

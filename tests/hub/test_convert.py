@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import conformance
@@ -11,6 +12,7 @@ from rafswap import ModelError, RAFSwap
 from rafswap.cli import main
 from rafswap.hub import folders
 from rafswap.hub.convert import convert, read_checkpoint
+from rafswap.hub.published import read_file
 
 pytestmark = pytest.mark.slow
 CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -129,10 +131,20 @@ class Trap:
         return Path.touch, (self.path,)
 
 
-def test_other_files_are_explained_and_never_run(tmp_path, target):
-    torch.save({"state_dict": {}, "opts": Trap(tmp_path / "sprung")}, tmp_path / "code.pt")
-    torch.save({"g_ema": {"a": torch.ones(900)}}, tmp_path / "stylegan.pt")
-    torch.save({"state_dict": {}, "opts": {}}, tmp_path / "psp.pt")
+def test_a_file_from_before_pytorch_1_6_is_read_whole(tmp_path):
+    numbers, norm = torch.arange(12.0).view(3, 4), torch.nn.BatchNorm2d(3)
+    content = {"state_dict": norm.state_dict(), "views": [numbers.T, numbers[1:, ::2]], "weight": norm.weight}
+    content |= {"half": numbers.half(), "empty": torch.ones(0), "depth": 2}
+    torch.save(content, tmp_path / "old.pt", _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_file(tmp_path / "old.pt"), content, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_other_files_are_explained_and_never_run(tmp_path, target, zipped):
+    save = partial(torch.save, _use_new_zipfile_serialization=zipped)
+    save({"state_dict": {}, "opts": Trap(tmp_path / "sprung")}, tmp_path / "code.pt")
+    save({"g_ema": {"a": torch.ones(900)}}, tmp_path / "stylegan.pt")
+    save({"state_dict": {}, "opts": {}}, tmp_path / "psp.pt")
     (tmp_path / "cut.pt").write_bytes((tmp_path / "stylegan.pt").read_bytes()[:2000])
     for path, message in (
         (tmp_path / "code.pt", "more than tensors"),

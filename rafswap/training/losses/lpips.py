@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rafswap.errors import TrainingError
+from rafswap.hub.published import read_file
 from rafswap.networks.resnet import imagenet_normalised
 from rafswap.training.recipe import imagenet_weights
 
@@ -19,7 +20,7 @@ def linear_weights() -> list[Tensor]:
     package = find_spec("lpips")
     if not package or not package.origin:
         raise TrainingError("LPIPS needs the weights in the lpips package. Run: pip install --no-deps lpips")
-    weights = torch.load(Path(package.origin).with_name("weights") / "v0.1/vgg.pth", "cpu", weights_only=True)
+    weights = read_file(Path(package.origin).with_name("weights") / "v0.1/vgg.pth")
     return [weights[f"lin{stage}.model.1.weight"] for stage in range(len(STAGES))]
 
 
