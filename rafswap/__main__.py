@@ -1,3 +1,3 @@
-from rafswap.cli import main
+from rafswap.cli import command
 
-raise SystemExit(main())
+raise SystemExit(command())

@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -77,7 +78,6 @@ def rare_collections() -> Iterator[None]:
     """PyTorch's imports make a million objects. Searching them for garbage would take a fifth of a short command."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         yield
     finally:
@@ -100,3 +100,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Stopped. No unfinished file was kept.", file=sys.stderr)
         return 130
+
+
+def command() -> int:
+    """`main` as a process of its own, which ends without spending a second on taking PyTorch's objects apart."""
+    status: int | None = None
+
+    @atexit.register  # before the libraries' own handlers, so that it runs after them
+    def leave() -> None:
+        if status is not None:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    status = main()
+    return status

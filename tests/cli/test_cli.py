@@ -32,6 +32,7 @@ def test_swap_writes_the_result_without_loading_the_demo_or_training(source, tar
     ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert run.stdout == "out.png\n"
+    assert all(line.startswith("import time") for line in run.stderr.splitlines())
     assert "rafswap.training" not in run.stderr and "rafswap.demo" not in run.stderr
     assert holds(tmp_path / "out.png", result)
 
