@@ -10,6 +10,8 @@ from rafswap.imaging.toning import ToningConfig
 class EyeConfig:
     visible_iris: tuple[float, float] = (0.15, 0.35)  # the share that must show for its colour to count
     iris_brightening: tuple[float, float] = (-0.6, 0.6)  # the least and the most, in log brightness
+    brightness_noise: float = 0.35  # by which the irises in one person's photos differ, in log colour
+    hue_noise: float = 0.2
     shut_opening: tuple[float, float] = (0.035, 0.025)  # between the lids: this narrow, an eye may be shut
     opening_ratio: tuple[float, float] = (1.7, 2.0)  # the wider eye over the narrower: the target's lids stay
 

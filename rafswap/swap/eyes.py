@@ -49,6 +49,13 @@ def iris_of(face: Face, config: EyeConfig) -> Iris:
     return Iris(np.median(colours[ring], 0), float(smoothstep(shown, *config.visible_iris)))
 
 
+def iris_change(difference: Array, config: EyeConfig) -> Array:
+    """As much of a difference in log colour as is not the two photos' own. A large one stays nearly whole."""
+    parts = (difference.mean(), config.brightness_noise), (difference - difference.mean(), config.hue_noise)
+    brightness, hue = (part * (1 - noise**2 / max(np.square(part).sum(), noise**2, 1e-9)) for part, noise in parts)
+    return hue + np.clip(brightness, *config.iris_brightening)
+
+
 def recolour_irises(guide: Guide, source: Face, target: Face, config: EyeConfig) -> None:
     """Change a guide's `face` in place. The pupils and the catchlights stay."""
     wanted, own, face, eyes = iris_of(source, config), iris_of(target, config), guide.face, guide.eyes
@@ -58,6 +65,5 @@ def recolour_irises(guide: Guide, source: Face, target: Face, config: EyeConfig)
     alpha = (
         eyes[y, x] * smoothstep(distance, 1.0, 0.7) * smoothstep(distance, 0.15, 0.45) * smoothstep(brighter, 0.8, 0.3)
     )
-    change = wanted.colour - own.colour
-    change = change - change.mean() + np.clip(change.mean(), *config.iris_brightening)
+    change = iris_change(wanted.colour - own.colour, config)
     face[y, x] += (wanted.confidence * own.confidence * alpha)[:, None] * change

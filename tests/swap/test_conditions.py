@@ -18,7 +18,7 @@ from rafswap.geometry.warp import centres, render
 from rafswap.imaging.arrays import to_tensor
 from rafswap.networks.analysis.conditions import Conditions
 from rafswap.swap.config import EyeConfig
-from rafswap.swap.eyes import iris_distance, iris_of
+from rafswap.swap.eyes import iris_change, iris_distance, iris_of
 from rafswap.swap.scratches import scratches
 from rafswap.training.synthesis.augment import reshape
 from rafswap.training.synthesis.expressions import with_lids_lowered
@@ -90,6 +90,12 @@ def test_the_irises_take_the_sources_colour(model, source, target, result, face_
     swapped = (green.clip(0, 255).astype(np.uint8), source)
     greenness = [np.diff(iris_of(face_of(model, model(one, target).image), EyeConfig()).colour)[0] for one in swapped]
     assert greenness[0] > max(greenness[1] + 0.2, 0.1)
+
+
+def test_irises_that_differ_no_more_than_one_persons_photos_do_are_left_and_brown_turns_blue():
+    slight, to_blue = np.array([0.35, 0.25, 0.2]), np.array([-0.3, 0.45, 1.2])
+    assert not iris_change(slight, EyeConfig()).any()
+    assert np.diff(iris_change(to_blue, EyeConfig())) == pytest.approx(np.diff(to_blue), rel=0.05)
 
 
 def bearded(face):
