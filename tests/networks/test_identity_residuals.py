@@ -43,6 +43,13 @@ def test_each_residual_brings_the_result_nearer_to_the_source(model, branch, peo
         assert likeness() < whole - 0.005
 
 
+def test_a_face_and_its_mirror_image_have_one_identity(tiny_lite):
+    faces, regions = torch.randn(1, 3, 64, 64), torch.rand(1, 4, 64, 64)
+    plain, mirrored = (tiny_lite.eval().read(faces.flip(axes), regions.flip(axes)) for axes in ((), (3,)))
+    torch.testing.assert_close(plain.overall, mirrored.overall)
+    torch.testing.assert_close(plain.tokens, mirrored.tokens)
+
+
 def test_a_residual_is_the_same_in_a_mirror():
     torch.manual_seed(0)
     residual = IdentityResidual(5, 4, cells=8)

@@ -129,10 +129,10 @@ def test_a_prepared_source_gives_the_same_swap_and_is_not_encoded_again(
     kind, request, source, target, change, is_rounding
 ):
     swapper = request.getfixturevalue(kind)
-    prepared, faces = swapper.prepare(source), []
-    with swapper.network.encoder.register_forward_hook(lambda _, given, __: faces.extend(given[0])):
+    prepared, batches = swapper.prepare(source), []
+    with swapper.network.encoder.register_forward_hook(lambda _, given, __: batches.append(len(given[0]))):
         reused = swapper(prepared, target)
-    assert len(faces) == 1
+    assert batches == [2 if kind == "model" else 1]  # lite also encodes the mirror image
     assert is_rounding(change(reused.image, swapper(source, target).image))
 
 

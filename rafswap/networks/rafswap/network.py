@@ -105,6 +105,13 @@ class SwapNetwork(nn.Module):
         return guide.over(target)
 
     def encode(self, faces: Tensor) -> list[Tensor]:
+        """Identity residuals follow a recogniser's errors too. A mirror image gives others, so the two are averaged."""
+        if not self.fusion.config["sketch"]:
+            return self.features(faces)
+        pairs = (x.chunk(2) for x in self.features(torch.cat([faces, faces.flip(3)])))
+        return [(plain + mirrored.flip(3)) / 2 for plain, mirrored in pairs]
+
+    def features(self, faces: Tensor) -> list[Tensor]:
         return self.encoder(faces.to(self.dtype, memory_format=torch.channels_last))
 
     def decode(self, identity: Identity, target: list[Tensor], regions: Tensor, guide: GuideMaps | None) -> SwapOutput:

@@ -166,7 +166,7 @@ class SwapRecipe(MuonRecipe):
         """An encoder that is a recogniser is a second judge. What pleases two is more often a true likeness."""
         if next(self.model.encoder.parameters()).requires_grad:
             return blended.new_zeros(())
-        ours, theirs = (self.model.encode(softened(faces))[-1].float().mean((2, 3)) for faces in (blended, source))
+        ours, theirs = (self.model.features(softened(faces))[-1].float().mean((2, 3)) for faces in (blended, source))
         return (1 - F.cosine_similarity(ours, theirs)).mean()
 
     def sheet(self, batch: Batch) -> list[list[Array]]:
