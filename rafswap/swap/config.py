@@ -49,5 +49,5 @@ class SwapConfig:
     jaw_motion: float = 0.09  # the most
     straight_line: float = 0.4  # the length of a line in the background beside which the jaw stays
     soft_enlargement: float = 1.6  # of a source, beyond which its skin borrows the target's texture
-    toning: ToningConfig = field(default_factory=ToningConfig)
+    toning: ToningConfig = field(default_factory=lambda: ToningConfig(levels=1.5))  # an old print is toned unevenly
     sharpness: float = 1.1  # over the target's: cutting the crop out, the watermark and pasting each soften it

@@ -131,6 +131,14 @@ def test_a_sepia_print_stays_sepia(swapper, source, target, inner_face):
     assert np.quantile(np.abs(swapped - sepia(swapped[..., 0]))[inner_face], 0.999) < 6
 
 
+def test_an_unevenly_toned_print_gets_no_colour(model, target):
+    face = model.analyse(target).face
+    stains = 2.2 * np.sin(np.arange(len(face.pixels)) / 15)[:, None] * (1, 0, -1)
+    old = replace(face, pixels=(face.pixels.mean(-1, keepdims=True) * (0.95, 0.8, 0.55) + stains).clip(0).astype("u1"))
+    swapped = model.renderer.pixels_for(old, to_tensor(face.pixels), face.mask(*FACE))
+    assert len(np.unique(swapped.reshape(-1, 3), axis=0)) <= 256
+
+
 def test_a_dim_photo_in_pale_colours_keeps_its_lips_colour(model, target):
     dim = ImageEnhance.Color(Image.open(target)).enhance(0.7).point(lambda level: level // 3)
     face = model.analyse(dim).face
