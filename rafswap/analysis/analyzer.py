@@ -57,8 +57,13 @@ class FaceAnalyzer:
         return self.search(photo, search_sizes(max(photo.pixels.shape[:2])), [], everyone)
 
     def with_others(self, photo: Photo, known: list[FaceAnalysis]) -> list[FaceAnalysis]:
-        """The known faces, and all others that one quick survey of the photo shows."""
-        return self.search(photo, survey_sizes(max(photo.pixels.shape[:2])), known, everyone=True)
+        """The faces that `find` gave, and all others that one quick survey of the photo shows.
+
+        `find` was to give the largest, so a larger one must be sure. Seen this closely, a shirt can pass for a face.
+        """
+        found = self.search(photo, survey_sizes(max(photo.pixels.shape[:2])), known, everyone=True)
+        side = largest(known).transform.side
+        return [one for one in found if one.transform.side <= side or one.agreement >= self.config.sure_agreement]
 
     def track(self, pixels: Array, mesh: Array) -> FaceAnalysis | None:
         """A face from its landmarks in the previous frame, without the detector. None if it is no longer there."""

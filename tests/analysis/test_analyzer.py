@@ -1,9 +1,13 @@
 """The analyzer by itself."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from PIL import Image
 
-from rafswap.imaging.photos import Photo
+from rafswap.geometry.crop import CropTransform
+from rafswap.imaging.photos import Photo, read_photo
 from rafswap.pipelines.methods import load_demo_models
 from rafswap.training.synthesis.augment import reshape
 from rafswap.training.synthesis.expressions import with_lids_lowered
@@ -27,3 +31,14 @@ def test_a_face_with_shut_eyes_and_a_hand_at_its_mouth_is_found(model, target, w
     face = whole(model, target)
     pixels, _ = with_fingers(reshape(face, with_lids_lowered(face.mesh, (1, 1))), 164)
     assert len(model.detect(pixels)) == 1
+
+
+@pytest.mark.parametrize(("scale", "agreement", "faces"), [(1.8, 0.35, 1), (1.8, 0.9, 2), (0.5, 0.35, 2)])
+def test_the_survey_does_not_put_a_doubtful_face_above_the_largest(model, source, monkeypatch, scale, agreement, faces):
+    photo = read_photo(source, "source")
+    (face,) = model.analyzer.find(photo, everyone=False)
+    other = replace(
+        face, transform=CropTransform(face.transform.centre, scale * face.transform.axis), agreement=agreement
+    )
+    monkeypatch.setattr(type(model.analyzer), "search", lambda *_, **__: [face, other])
+    assert model.analyzer.with_others(photo, [face]) == [face, other][:faces]
