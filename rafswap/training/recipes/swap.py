@@ -45,7 +45,7 @@ WEIGHTS = {
     "identity": 72,
     "encoder_identity": 30,
     "not_target": 38,
-    "light": 1.7,
+    "light": 2.3,
     "pose": 30,
     "expression": 3800,
     "realism": 0.6,
@@ -56,7 +56,7 @@ WEIGHTS = {
     "mask_area": 0.16,  # change only what gains by it
     "restraint": 2,
     "embedding_gap": 3,
-    "residual_penalty": 5,
+    "residual_penalty": 7,
 }
 
 
