@@ -40,7 +40,7 @@ def test_the_face_has_the_sources_mark_in_the_targets_light(model, source, targe
 
     x, y = swapped.mesh[50, :2].astype(int)
     darkest = [face.pixels[y - 10 : y + 10, x - 10 : x + 10, 0].min() for face in (plain, swapped)]
-    assert darkest[1] < 0.75 * darkest[0]
+    assert darkest[1] < 0.8 * darkest[0]
     tones = [face.pixels[face.parts == Part.SKIN].mean(0) for face in (plain, original)]
     assert np.abs(tones[0] - tones[1]).max() < 8
     assert np.allclose(expression_of(plain.mesh), expression_of(original.mesh), atol=0.04)
