@@ -66,11 +66,12 @@ def read_old_format(path: Path) -> Any:
     with path.open("rb") as file:
         if PlainUnpickler(file).load() != MAGIC:
             raise pickle.UnpicklingError("it is no PyTorch file")
-        readers = [PlainUnpickler(file) for _ in range(4)]
-        _version, _system, content, keys = (reader.load() for reader in readers)
+        _version, _system = PlainUnpickler(file).load(), PlainUnpickler(file).load()
+        reader = PlainUnpickler(file)
+        content, keys = reader.load(), PlainUnpickler(file).load()
         storages = {}
         for key in keys:
-            dtype = readers[2].dtypes[key]
+            dtype = reader.dtypes[key]
             size = int.from_bytes(file.read(8), "little") * dtype.itemsize
             if file.tell() + size > path.stat().st_size:
                 raise EOFError
