@@ -23,6 +23,7 @@ from rafswap.imaging.arrays import Array, to_pixels, to_tensor
 from rafswap.imaging.filters import blur, smoothstep
 from rafswap.networks.rafswap.encoder import HierarchicalEncoder
 from rafswap.runtime import channels_last
+from rafswap.training.data.caches import preload
 from rafswap.training.data.corpus import Corpus
 from rafswap.training.data.parsed import ParsedFaces
 from rafswap.training.losses.recogniser import LENGTH, Recogniser, recogniser_crop
@@ -79,6 +80,9 @@ class EncoderRecipe(MuonRecipe):
 
     def groups(self) -> list[dict[str, Any]]:
         return muon_groups(self.model.stages.parameters(), [*self.model.parameters(), *self.auxiliary.parameters()])
+
+    def preload(self, workers: int) -> None:
+        preload([self.faces.face], len(self.odds), workers)
 
     def example(self, rng: Generator) -> Batch:
         face = self.faces.draw(rng, self.odds)
