@@ -57,13 +57,8 @@ class FaceAnalyzer:
         return self.search(photo, search_sizes(max(photo.pixels.shape[:2])), [], everyone)
 
     def with_others(self, photo: Photo, known: list[FaceAnalysis]) -> list[FaceAnalysis]:
-        """The faces that `find` gave, and all others that one quick survey of the photo shows.
-
-        `find` was to give the largest, so a larger one must be sure. Seen this closely, a shirt can pass for a face.
-        """
-        found = self.search(photo, survey_sizes(max(photo.pixels.shape[:2])), known, everyone=True)
-        side = largest(known).transform.side
-        return [one for one in found if one.transform.side <= side or one.agreement >= self.config.sure_agreement]
+        """The faces that `find` gave, and all others that one quick survey of the photo shows."""
+        return self.search(photo, survey_sizes(max(photo.pixels.shape[:2])), known, everyone=True)
 
     def track(self, pixels: Array, mesh: Array) -> FaceAnalysis | None:
         """A face from its landmarks in the previous frame, without the detector. None if it is no longer there."""
@@ -81,6 +76,7 @@ class FaceAnalyzer:
         """Detections like those in `tried` are passed over, and each new one is added to it."""
         found, tried, config = list(known), [] if tried is None else tried, self.config
         for size in sizes:
+            scale, known_before = size / max(photo.pixels.shape[:2]), bool(found)
             for head in self.detector.detect(photo.pixels, size, config.detection_score):
                 if any(same_face(head, one, config) for one in tried) or any(
                     explains(one, head, config) for one in found
@@ -90,12 +86,18 @@ class FaceAnalyzer:
                     continue
                 tried.append(head)
                 analysis = analyse_head(self.landmarker, photo.pixels, head, config)
-                if analysis and photo.shows(analysis.mesh) and not any(repeats(analysis, one, config) for one in found):
+                if not analysis or (known_before and self.is_doubtful(analysis, scale)):
+                    continue
+                if photo.shows(analysis.mesh) and not any(repeats(analysis, one, config) for one in found):
                     found.append(analysis)
-            scale = size / max(photo.pixels.shape[:2])
             if found and not everyone and largest(found).transform.side * scale > config.settled_size:
                 break
         return sorted(found, key=lambda analysis: (sum(analysis.box[::2]), analysis.box[1]))
+
+    def is_doubtful(self, analysis: FaceAnalysis, scale: float) -> bool:
+        """A face this large in a pass shows in a coarser one too. Seen so closely, a shirt can pass for a face."""
+        config = self.config
+        return analysis.transform.side * scale > config.close_size and analysis.agreement < config.sure_agreement
 
     def rivals(self, head: CropTransform, best: CropTransform) -> bool:
         return head.side > self.config.rival_size * best.side or touch(head, best)

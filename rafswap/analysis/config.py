@@ -42,6 +42,7 @@ class AnalysisConfig:
     shared_feature_distance: float = 0.06  # face crop sides between their irises, noses or mouths
     rival_size: float = 0.75  # a detection over this share of the largest head's side may turn out larger
     settled_size: float = 28  # pixels: in a pass that shows a face so large, no larger one was too small to see
+    close_size: float = 160  # pixels: a further face that a pass shows larger than this needs `sure_agreement`
     neighbour_claim: float = 0.25  # the least with which another face owns a pixel
 
     occlusion_probability: float = 0.4  # from which Gs overrules the parser: a painted hand is the worse mistake

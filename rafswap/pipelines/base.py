@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +20,7 @@ from rafswap.imaging.videos import open_video
 from rafswap.networks.batching import in_batches
 from rafswap.pipelines.choices import Choice, DetectedFace, check_source_face, pick, role
 from rafswap.pipelines.pretrained import PretrainedModel
-from rafswap.pipelines.screening import Checks, screened
+from rafswap.pipelines.screening import Checks, MissedFaceError, screened
 from rafswap.pipelines.video import DetectedPerson, VideoPath, VideoRun
 from rafswap.runtime import running_on, side_by_side
 from rafswap.safeguards import nudity
@@ -105,31 +105,35 @@ class Pipeline[Network: nn.Module, Encoded](PretrainedModel[Network]):
     def with_target[Gathered, Target, Rendered](
         self,
         given: Mapping[int | None, Any],
-        gather: Callable[[Any, str, Checks], Gathered],
-        target: Callable[[Checks], Target],
+        gather: Callable[[Any, str, Checks | None], Gathered],
+        target: Callable[[Checks | None], Target],
         render: Callable[[dict[int | None, Gathered], Target], Rendered],
     ) -> Rendered:
         """Gather each face's source, analyse the `target` and `render` the faces. Nothing comes of a refused photo.
 
-        A CPU does the first two side by side, and screens the photos while it renders.
+        A CPU does the first two side by side, and surveys and screens the photos while it renders. In the rare case
+        that a survey finds a face that matters, all is done again in order.
         """
         of_sources: Checks = []
         of_target: Checks = []
 
-        def sources() -> dict[int | None, Gathered]:
-            return {number: gather(one, role(self.SOURCE_ROLE, number), of_sources) for number, one in given.items()}
+        def sources(postponed: Checks | None) -> dict[int | None, Gathered]:
+            return {number: gather(one, role(self.SOURCE_ROLE, number), postponed) for number, one in given.items()}
 
         def screen() -> None:
             for check in of_sources + of_target:
                 check()
 
-        unprepared = not all(isinstance(one, Source | Mapping) for one in given.values())
-        if unprepared and self.is_small and self.device.type == "cpu":
-            analysed = side_by_side(sources, partial(target, of_target))
-            return side_by_side(screen, partial(render, *analysed))[1] if of_sources + of_target else render(*analysed)
-        analysed = sources(), target(of_target)
-        screen()
-        return render(*analysed)
+        if self.is_small and self.device.type == "cpu":
+            if all(isinstance(one, Source | Mapping) for one in given.values()):
+                analysed = sources(of_sources), target(of_target)
+            else:
+                analysed = side_by_side(partial(sources, of_sources), partial(target, of_target))
+            if not of_sources + of_target:
+                return render(*analysed)
+            with suppress(MissedFaceError):
+                return side_by_side(screen, partial(render, *analysed))[1]
+        return render(sources(None), target(None))
 
     @property
     def is_small(self) -> bool:
@@ -148,11 +152,10 @@ class Pipeline[Network: nn.Module, Encoded](PretrainedModel[Network]):
         self, picture: PhotoInput, role: str, postponed: Checks | None = None, face: Choice = "largest"
     ) -> tuple[Portrait, list[str]]:
         """The face that a source gives, and a warning if another might have been meant."""
-        photo = screened(
-            read_photo(picture, role), self.analyzer, face != "largest", as_source=True, postponed=postponed
-        )
+        photo, rival = read_photo(picture, role), self.thresholds.warnings.other_source
+        photo = screened(photo, self.analyzer, face != "largest", as_source=True, postponed=postponed, rival_size=rival)
         (portrait,), sides = self.portraits(photo, face).values(), sorted(one.transform.side for one in photo.faces)
-        doubt = face == "largest" and len(sides) > 1 and sides[-2] > self.thresholds.warnings.other_source * sides[-1]
+        doubt = face == "largest" and len(sides) > 1 and sides[-2] > rival * sides[-1]
         warning = (
             f"shows {len(sides)} faces, and the largest was used. Choose another by its number, or crop the photo."
         )

@@ -140,7 +140,7 @@ class Swapper[Network: nn.Module](Pipeline[Network, Any]):
         with self.going_through(target, "target", choice, edit) as run:
             return run.write(output, [warning for one in sources.values() for warning in one.warnings], progress, job)
 
-    def targets(self, photo: Photo, faces: Choice, postponed: Checks) -> list[PreparedTarget]:
+    def targets(self, photo: Photo, faces: Choice, postponed: Checks | None) -> list[PreparedTarget]:
         """The chosen faces, of which the largest comes last."""
         portraits = sorted(self.portraits(photo, faces, postponed).items(), key=lambda item: item[1].transform.side)
         return [(number, portrait, self.renderer.prepare(portrait)) for number, portrait in portraits]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rafswap.analysis.detector import Detector
 from rafswap.geometry.crop import CropTransform
 from rafswap.imaging.photos import Photo, read_photo
 from rafswap.pipelines.methods import load_demo_models
@@ -33,12 +34,16 @@ def test_a_face_with_shut_eyes_and_a_hand_at_its_mouth_is_found(model, target, w
     assert len(model.detect(pixels)) == 1
 
 
-@pytest.mark.parametrize(("scale", "agreement", "faces"), [(1.8, 0.35, 1), (1.8, 0.9, 2), (0.5, 0.35, 2)])
-def test_the_survey_does_not_put_a_doubtful_face_above_the_largest(model, source, monkeypatch, scale, agreement, faces):
-    photo = read_photo(source, "source")
-    (face,) = model.analyzer.find(photo, everyone=False)
-    other = replace(
-        face, transform=CropTransform(face.transform.centre, scale * face.transform.axis), agreement=agreement
-    )
-    monkeypatch.setattr(type(model.analyzer), "search", lambda *_, **__: [face, other])
-    assert model.analyzer.with_others(photo, [face]) == [face, other][:faces]
+@pytest.mark.parametrize("closely", [False, True])
+@pytest.mark.parametrize(("side", "agreement", "faces"), [(500, 0.35, 1), (500, 0.9, 2), (100, 0.35, 2)])
+def test_a_large_face_that_only_a_close_pass_shows_must_be_sure(
+    model, source, monkeypatch, closely, side, agreement, faces
+):
+    photo, analyzer = read_photo(source, "source"), model.analyzer
+    (face,) = analyzer.find(photo, everyone=False)
+    shirt = CropTransform(np.array([256, 900]), np.array([side / 2, 0]))
+    other = replace(face, transform=shirt, mesh=face.mesh + np.float32([0, 640, 0]), agreement=agreement)
+    monkeypatch.setattr(Detector, "detect", lambda _, __, size, ___: [face.head] + [shirt] * (128 < size < 400))
+    monkeypatch.setattr("rafswap.analysis.analyzer.analyse_head", lambda *args: other if args[2] is shirt else face)
+    monkeypatch.setattr(type(photo), "shows", lambda *_: True)
+    assert len(analyzer.find(photo, everyone=True) if closely else analyzer.with_others(photo, [face])) == faces

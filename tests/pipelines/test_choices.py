@@ -7,7 +7,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from rafswap import NudityError, OptionError, RAFSwap
+from rafswap.analysis.analyzer import FaceAnalyzer
 from rafswap.analysis.face import Face
+from rafswap.analysis.overlaps import largest
 from rafswap.analysis.views import View, nearest_views
 from rafswap.geometry.mesh import BROWS, LEFT_EYE, LIPS, MOUTH, NOSE, OVAL, RIGHT_EYE, polygon_mask
 from rafswap.geometry.regions import SWAP_REGIONS
@@ -37,6 +39,20 @@ def test_faces_are_listed_from_the_left(model, group):
 def test_the_chosen_faces_change_and_no_others(editor, group, faces, expected, edited):
     model, first, _ = editor
     assert edited(model(first, group, faces=faces), group, model.detect(group)) == expected
+
+
+def test_a_larger_face_that_only_the_survey_finds_is_still_the_one_chosen(editor, group, edited, monkeypatch):
+    model, first, _ = editor
+    faces, find = model.detect(group), FaceAnalyzer.find
+    monkeypatch.setattr(FaceAnalyzer, "find", lambda self, photo, everyone: find(self, photo, True)[:1])
+    assert edited(model(first, group), group, faces) == [False, True, False]
+    assert edited(model(model.prepare(first), group), group, faces) == [False, True, False]
+
+
+def test_a_source_with_a_second_face_that_only_the_survey_finds_has_its_warning(model, group, target, monkeypatch):
+    find = FaceAnalyzer.find
+    monkeypatch.setattr(FaceAnalyzer, "find", lambda self, photo, everyone: [largest(find(self, photo, everyone))])
+    assert any("shows 3 faces" in warning for warning in model(group, target).warnings)
 
 
 def test_each_face_gets_its_own_photo(editor, group):
