@@ -43,7 +43,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("detector", "the face detector", 12_000, 16),
         ("reader", "the landmark and parsing network", 17_000, 16),
         ("conditions", "the estimator of light and grade", 7000, 16),
-        ("facial_hair", "the classifier of beards and moustaches", 1500, 32),
+        ("facial_hair", "the classifier of beards and moustaches", 2000, 32),
         ("appearance", "the estimator of a person's appearance", 2500, 32),
         ("mixer", "the band mixer of lite's guide", 13_000, 8),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),

@@ -1,18 +1,25 @@
 """Where a source's own pixels can stand in for the target's."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from rafswap.analysis.face import Face
-from rafswap.analysis.facial_hair import beard_zone
 from rafswap.analysis.parts import FACE, REGIONS, Part
 from rafswap.geometry.expression import boundary_distance, expression_of, hull_distance
-from rafswap.geometry.mesh import LEFT_EYE, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
+from rafswap.geometry.mesh import BROWS, LEFT_EYE, RIGHT_EYE, SURFACE, eye_span, mean_face, with_surround
 from rafswap.geometry.warp import foreshortening
 from rafswap.imaging.arrays import Array
 from rafswap.imaging.filters import blur, feather, smoothstep
 from rafswap.swap.config import ConfidenceConfig, EyeConfig
+
+
+class Beards(NamedTuple):
+    """The probabilities of facial hair."""
+
+    source: float
+    target: float
 
 
 def nearness(points: list[int], far: float, close: float) -> Array:
@@ -47,6 +54,16 @@ def near_eyes() -> list[Array]:
     return [nearness(eye, 0.15, 0.08) for eye in (LEFT_EYE, RIGHT_EYE)]
 
 
+def plain_rim(config: ConfidenceConfig) -> Array:
+    """For each point `with_surround`, 1 near the outline, but for the brows and the eyes."""
+    return smoothstep(boundary_distance(), *config.plain_rim) * (1 - near_brows())
+
+
+@cache
+def near_brows() -> Array:
+    return nearness([*BROWS[0], *BROWS[1], *LEFT_EYE, *RIGHT_EYE], 0.14, 0.06)
+
+
 def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
     """For each point `with_surround`, 1 at lids that would have to open or shut: a warp cannot do that."""
     has, wants = expression_of(source), expression_of(target)
@@ -58,9 +75,13 @@ def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
     )
 
 
-def beard_alpha(probability: float, config: ConfidenceConfig) -> Array:
-    """For each point `with_surround`, 1 where either has facial hair. A target's stays whole, and a source's behind."""
-    return beard_zone() * smoothstep(probability, *config.beard)
+def beard_alphas(beards: Beards, config: ConfidenceConfig) -> tuple[float, float]:
+    """How far the lower face is the target's, and how far that has a full beard.
+
+    Stubble suits stubble. On a bare face it would lie in patches, and under a bare face it would leave a ring.
+    """
+    unlike = smoothstep(abs(beards.source - beards.target), *config.stubble)
+    return float(max(smoothstep(max(beards), *config.beard), unlike)), float(smoothstep(beards.target, *config.beard))
 
 
 def clear_part(source: Face) -> Array:

@@ -24,7 +24,10 @@ class ConfidenceConfig:
     stretch: tuple[float, float] = (2, 4)  # the growth in area of a cheek that is seen edge-on
     reenactment_stretch: tuple[float, float] = (3, 5)  # the same for FSGAN, whose Gr mends some
     turned_away: tuple[float, float] = (0.25, 0.42)  # the sine of the yaw that a source has beyond its target's
-    beard: tuple[float, float] = (0.6, 0.64)  # the probability of facial hair, on either face
+    plain_rim: tuple[float, float] = (0.26, 0.14)  # the distance from the outline within which a change is limited
+    rim_change: float = 0.045  # that limit, in log brightness
+    beard: tuple[float, float] = (0.74, 0.84)  # the probability of facial hair, on either face
+    stubble: tuple[float, float] = (0.4, 0.55)  # by which one face's probability exceeds the other's
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class SwapConfig:
     occlusion: OcclusionConfig = field(default_factory=OcclusionConfig)
     mirror_penalty: float = 0.3  # the sine of the yaw that a mirrored view counts as further away
     shadow_edge: tuple[float, float] = (1.5, 2.5)  # the slope of a source's light, in log brightness an eye span
-    least_warmth: float = 0.35  # the share of the target's excess of red, over green and over blue, that stays
+    least_warmth: float = 0.7  # the share of the target's excess of red, over green and over blue, that stays
+    strong_change: tuple[float, float] = (0, 0.35)  # in log brightness: a spot then takes that share of the skin's
     least_overlap: float = 0.05  # of the crop that both faces must show
     jaw_reach: float = 0.13  # how far around the outline the picture moves with it
     jaw_motion: float = 0.09  # the most

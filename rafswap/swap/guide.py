@@ -22,7 +22,7 @@ from rafswap.imaging.filters import blur, broad
 from rafswap.networks.analysis.appearance import AppearanceEstimator
 from rafswap.networks.analysis.facial_hair import FacialHairClassifier
 from rafswap.networks.mixer import BandMixer
-from rafswap.swap.confidence import beard_alpha
+from rafswap.swap.confidence import Beards
 from rafswap.swap.config import SwapConfig
 from rafswap.swap.jaw import Reshaped, with_jaw
 from rafswap.swap.priors import Priors
@@ -43,19 +43,12 @@ class GuideModel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Guide:
-    """Square arrays in the target's crop. Colours are logarithms, as a `WarpedFace`'s are."""
+class Guide(WarpedTarget):
+    """The warped target, with the source's face on it."""
 
-    face: Array  # the swapped face
-    base: Array  # the target, bent to that face's shape
+    face: Array  # the swapped face, in log colour
     alpha: Array  # how much of `face` is the source's
-    support: Array  # the most that the mask may be
     shown: list[tuple[Array, Array]]  # the `grid` of each warped source, and how much of `face` it is
-    grid: Array  # the base's
-    eyes: Array  # 1 on their openings
-    kept: Array  # 1 where the target must stay
-    allowed: Array  # 1 where the source's pixels may show. Under a beard they may not, but the network may shade it
-    uv: Array  # each pixel's place on a UV map of side 1
 
 
 class PreparedSwap(NamedTuple):
@@ -69,7 +62,7 @@ def warped_guide(
     sources: Sequence[Face],
     target: Face,
     model: GuideModel,
-    beards: Sequence[float],
+    beards: Sequence[Beards],
     *,
     strength: float = 1,
     regions: Collection[str] = SWAP_REGIONS,
@@ -79,7 +72,7 @@ def warped_guide(
 ) -> PreparedSwap:
     """Choose the views, move the jaw and lay all of the source's pixels on the target.
 
-    `beards` are the probabilities that each source, or else the target, has facial hair. `alpha` is the target's
+    `beards` has an entry for each source. `alpha` is the target's
     transparency. `completed` has each source with its hidden parts made up, if it has any: the leading one shows where
     no view does. `enlargements` say over how many of the target's pixels one of each source photo's is spread.
     """
@@ -93,8 +86,7 @@ def warped_guide(
 
     if filling := completed[lead.photo] if completed else None:
         faces.append(filling.mirrored() if lead.mirrored else filling)
-    beard = beard_alpha(beards[lead.photo], config.confidence)
-    warped_sources, warped_target = warp_faces(faces, jaw.face, shape, beard, config)
+    warped_sources, warped_target = warp_faces(faces, jaw.face, shape, beards[lead.photo], config)
     for number, view in enumerate(views):
         if enlargements and enlargements[view.photo] > config.soft_enlargement:
             warped_sources[number] = textured(
@@ -107,27 +99,26 @@ def warped_guide(
 
 def simple_guide(source: Face, target: Face, model: GuideModel) -> PreparedSwap:
     """From one photo of the source, without any option."""
-    beard = max(facial_hair(model.facial_hair, face) for face in (source, target))
-    return warped_guide([source], target, model, [beard])
+    beards = Beards(*(facial_hair(model.facial_hair, face) for face in (source, target)))
+    return warped_guide([source], target, model, [beards])
 
 
-def textured(warped: WarpedFace, base: WarpedFace, sigma: float) -> WarpedFace:
+def textured(warped: WarpedFace, base: Array, sigma: float) -> WarpedFace:
     """Skin that is enlarged or made up has no pores or single hairs. It borrows the base's, finer than `sigma`."""
-    change = cv2.transform(warped.colour - base.colour, GREY)
+    change = cv2.transform(warped.colour - base, GREY)
     return replace(warped, colour=warped.colour - (warped.skin * (change - blur(change, sigma)))[..., None])
 
 
-def compose(warped_sources: list[WarpedFace], warped_target: WarpedTarget, span: float) -> Guide:
+def compose(warped_sources: list[WarpedFace], target: WarpedTarget, span: float) -> Guide:
     """Lay the sources on the base, less their broad differences, which are light and skin tone.
 
     Each shows only as far as its confidence exceeds that of those before it.
     """
-    base, support, eyes, kept, allowed, uv = warped_target
-    face, alpha, shown = base.colour.copy(), np.zeros_like(support), []
+    face, alpha, shown = target.base.copy(), np.zeros_like(target.support), []
     for warped in warped_sources:
-        weight, change = np.maximum(warped.confidence - alpha, 0), warped.colour - base.colour
-        shared = warped.confidence * base.confidence * (0.1 + warped.skin * base.skin)
+        weight, change = np.maximum(warped.confidence - alpha, 0), warped.colour - target.base
+        shared = warped.confidence * target.visible * (0.1 + warped.skin * target.skin)
         face += cv2.merge([weight] * 3) * (change - broad(change, shared, LIGHT_BLUR * span))
         alpha += weight
         shown.append((warped.grid, weight))
-    return Guide(face, base.colour, alpha, support, shown, base.grid, eyes, kept, allowed, uv)
+    return Guide(**vars(target), face=face, alpha=alpha, shown=shown)

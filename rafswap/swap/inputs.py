@@ -25,7 +25,7 @@ def face_inputs(pixels: Array, parts: Array, region_stride: int = 1) -> tuple[Te
 def guide_maps(guide: Guide) -> GuideMaps:
     """Without the batch dimension."""
     return GuideMaps._make(
-        [*map(planes, (guide.face, guide.base, guide.alpha, guide.support, guide.kept)), planes(*guide.uv)]
+        [*map(planes, (guide.face, guide.base, guide.alpha, guide.support, guide.kept, guide.beard)), planes(*guide.uv)]
     )
 
 

@@ -92,11 +92,12 @@ def lite_recipe(args: Namespace, start: Path, corpus: Corpus, analyzer: FaceAnal
     part = partial(part_for, args, start)
     network = lite_network(start, args.set, not args.fresh, args.output / CHECKPOINT) if args.what == "swap" else None
     recogniser, estimator = load_recogniser(args.recogniser), part(ConditionEstimator, "conditions")
+    classifier = part(FacialHairClassifier, "facial_hair")
+    if args.what == "facial_hair":  # on crops as sharp as those that it reads in a swap
+        faces = ParsedFaces(corpus, analyzer, 2 * classifier.config["size"])
+        return FacialHairRecipe(People(faces, estimator, recogniser), classifier, SigLIP())
     faces = ParsedFaces(corpus, analyzer, network.size if network else estimator.config["size"])
     people = People(faces, estimator, recogniser)
-    classifier = part(FacialHairClassifier, "facial_hair")
-    if args.what == "facial_hair":
-        return FacialHairRecipe(people, classifier, SigLIP())
     model = GuideModel(
         config, priors_for(args, start), part(AppearanceEstimator, "appearance"), part(BandMixer, "mixer"), classifier
     )

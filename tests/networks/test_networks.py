@@ -15,7 +15,7 @@ def random_inputs(batch):
     return [
         *faces,
         *regions,
-        GuideMaps(*-torch.rand(2, batch, 3, 96, 96), *torch.rand(3, batch, 1, 96, 96), torch.rand(batch, 2, 96, 96)),
+        GuideMaps(*-torch.rand(2, batch, 3, 96, 96), *torch.rand(4, batch, 1, 96, 96), torch.rand(batch, 2, 96, 96)),
     ]
 
 

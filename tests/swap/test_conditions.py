@@ -16,8 +16,10 @@ from rafswap.geometry.expression import expression_of
 from rafswap.geometry.mesh import LEFT_EYE, LIPS, OVAL, RIGHT_EYE, eye_span, polygon_mask, with_surround
 from rafswap.geometry.warp import centres, render
 from rafswap.imaging.arrays import to_tensor
+from rafswap.imaging.colour import from_log
 from rafswap.networks.analysis.conditions import Conditions
-from rafswap.swap.config import EyeConfig
+from rafswap.swap.confidence import Beards, beard_alphas
+from rafswap.swap.config import ConfidenceConfig, EyeConfig
 from rafswap.swap.eyes import iris_change, iris_distance, iris_of
 from rafswap.swap.scratches import scratches
 from rafswap.training.synthesis.augment import reshape
@@ -116,6 +118,27 @@ def test_a_dense_beard_stays_on_the_target_and_does_not_come_with_the_source(
     assert np.median(np.asarray(model(source, pixels).image)[beard]) < 60
     shaven = model(bearded(whole(model, source))[0], target).image
     assert np.asarray(shaven)[beard].mean() > 0.9 * np.asarray(result.image)[beard].mean()
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "alphas"),
+    [(0.1, 0, (0, 0)), (0.65, 0, (1, 0)), (0, 0.65, (1, 0)), (0.65, 0.5, (0, 0)), (0.9, 0.6, (1, 0)), (1, 1, (1, 1))],
+)
+def test_stubble_comes_along_only_onto_stubble_and_a_full_beard_never(source, target, alphas):
+    assert beard_alphas(Beards(source, target), ConfidenceConfig()) == alphas
+
+
+def test_the_generator_does_not_thin_a_full_beard(model, source, target, whole, monkeypatch):
+    monkeypatch.setattr("rafswap.swap.renderers.guided.facial_hair", lambda *_: 1.0)
+    inputs = model.network_inputs(source, bearded(whole(model, target))[0])
+    guide = inputs["guide"]
+    with torch.inference_mode():
+        spared, thinned = (
+            (model.network(**inputs | {"guide": one}).raw - from_log(guide.base)).abs().mean(1, True)
+            for one in (guide, guide._replace(beard=0 * guide.beard))
+        )
+    beard = guide.beard * guide.support > 0.99
+    assert beard.sum() > 1000 and spared[beard].mean() < 0.7 * thinned[beard].mean()
 
 
 def test_a_source_in_hard_light_is_warned_of(model, source, target):

@@ -13,8 +13,11 @@ from rafswap.geometry.uv import from_uv
 from rafswap.geometry.warp import centres
 from rafswap.imaging.arrays import planes
 from rafswap.networks.mixer import BANDS, GAINS, Mix, octaves
+from rafswap.swap.config import SwapConfig
 from rafswap.swap.guide import simple_guide
 from rafswap.swap.mixing import kept_warm
+
+HALF_WARM = SwapConfig(least_warmth=0.5)
 
 
 def in_sun(face):
@@ -98,5 +101,24 @@ def test_the_shape_takes_the_sources_wider_nose_and_not_its_gaze(model):
 def test_a_change_leaves_some_of_the_targets_warmth_and_may_add_to_it():
     base = np.full((1, 2, 3), [-0.2, -0.4, -0.5], np.float32)
     cooler, warmer = [-1, -0.7, -0.5], [0.1, -0.1, -0.1]
-    change = kept_warm(np.array([[cooler, warmer]], np.float32).transpose(2, 0, 1), base, 0.5)
+    change = kept_warm(np.array([[cooler, warmer]], np.float32).transpose(2, 0, 1), base, base[0, 0], HALF_WARM)
     assert np.allclose(change, [[[-1, -0.9, -0.85], warmer]])
+
+
+def test_a_grey_highlight_or_brow_takes_the_skins_warmth_only_where_it_is_taken_away():
+    change = np.tile(np.float32([-0.5, 0, 0.5]), (3, 1, 1))
+    face = kept_warm(change, np.zeros((1, 3, 3), np.float32), np.float32([-0.2, -0.4, -0.6]), HALF_WARM)
+    assert np.allclose(face, [[[-0.5, -0.6, -0.7], [0, 0, 0], [0.5, 0.4, 0.3]]])
+
+
+def test_a_strong_mark_stays_behind_at_the_outline_and_comes_along_beside_the_nose(
+    model, source, target, face_of, make_guide
+):
+    face, other = face_of(model, source), face_of(model, target)
+    marks = np.zeros(face.parts.shape, np.float32)
+    for point in (214, 434, 36, 266):  # on the jaw and beside the nose, on both sides
+        cv2.circle(marks, face.mesh[point, :2].astype(int).tolist(), round(0.04 * eye_span(face.mesh)), 0.5, -1)
+    guide, _, _, shape = make_guide(replace(face, pixels=np.uint8(face.pixels * (1 - marks[..., None]))), other)
+    darker = (make_guide(face, other).guide.face - guide.face).mean(-1)
+    jaw, nose = (darker[*shape[point, 1::-1].astype(int)] for point in (214, 36))
+    assert jaw < 0.12 and nose > 1.5 * jaw

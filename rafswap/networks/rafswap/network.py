@@ -26,6 +26,7 @@ class GuideMaps(NamedTuple):
     alpha: Tensor  # 1: how much of `face` is the source's
     support: Tensor  # 1: the most that the mask may be
     kept: Tensor  # 1: where the target must stay, such as its eyes
+    beard: Tensor  # 1: the target's, which the generator would thin
     uv: Tensor  # 2: each pixel's place on a UV map of side 1
 
     def over(self, target: Tensor) -> Tensor:
@@ -89,7 +90,7 @@ class SwapNetwork(nn.Module):
             role: (faces, (batch, 3, self.size, self.size)),
             f"{role}_regions": (regions, (batch, 4, *regions.shape[-2:])),
         }
-        for name, x, channels in zip(GuideMaps._fields, guide or (), (3, 3, 1, 1, 1, 2), strict=False):
+        for name, x, channels in zip(GuideMaps._fields, guide or (), (3, 3, 1, 1, 1, 1, 2), strict=False):
             wanted[f"guide.{name}"] = x, (batch, channels, side, side)
         for name, (x, shape) in wanted.items():
             if x.shape != shape or not x.is_floating_point():
@@ -128,7 +129,8 @@ class SwapNetwork(nn.Module):
             return SwapOutput(styles, image, mask, image, [])
 
         residuals = self.fusion.residuals(identity, target, regions.to(self.dtype), enlarge(guide.uv, image.shape[-1]))
-        maps = sparing(guide.kept, with_residuals(0.25 * image, [residual.maps for residual in residuals]))
+        maps = with_residuals(sparing(guide.beard, 0.25 * image), [residual.maps for residual in residuals])
+        maps = sparing(guide.kept, maps)
         raw = retouch(guide.face, guide.base, guide.support, maps)
         return SwapOutput(styles, raw, enlarge(mask, raw.shape[-1]) * guide.support, maps, residuals)
 

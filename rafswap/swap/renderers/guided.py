@@ -29,6 +29,7 @@ from rafswap.networks.mixer import BandMixer
 from rafswap.networks.rafswap.fusion import Identity
 from rafswap.networks.rafswap.network import GuideMaps, SwapNetwork
 from rafswap.runtime import check_numbers, run_one
+from rafswap.swap.confidence import Beards
 from rafswap.swap.detail import DetailSource, outgrows
 from rafswap.swap.grain import match_grain
 from rafswap.swap.guide import Guide, GuideModel, PreparedSwap, warped_guide
@@ -108,7 +109,7 @@ class GuidedRenderer(Renderer[EncodedSource]):
             faces,
             flat,
             model,
-            [max(one.facial_hair, beard) for one in encoded],
+            [Beards(one.facial_hair, beard) for one in encoded],
             strength=strength,
             regions=regions,
             alpha=None if target.photo.alpha is None else target.transform.crop(target.photo.alpha, size),

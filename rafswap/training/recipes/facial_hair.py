@@ -1,4 +1,4 @@
-"""Distil SigLIP's zero-shot verdict on facial hair into a network that is a thousandth of its size."""
+"""Distil SigLIP's zero-shot verdict on facial hair into a tiny network."""
 
 from collections.abc import Callable
 from itertools import batched
@@ -15,8 +15,11 @@ from tqdm import tqdm
 
 from rafswap.analysis.appearance import appearance_inputs
 from rafswap.analysis.face import Face
+from rafswap.analysis.facial_hair import facial_hair
 from rafswap.errors import TrainingError
 from rafswap.geometry.crop import CropTransform, face_transform
+from rafswap.hub.folders import BUNDLED
+from rafswap.hub.parts import load_part
 from rafswap.hub.remote import HUB_ERRORS
 from rafswap.imaging.arrays import Array, to_pixels, to_tensor
 from rafswap.networks.analysis.facial_hair import FacialHairClassifier
@@ -36,8 +39,8 @@ HAIRY = [
     "a man with a mustache",
 ]
 BARE = ["a clean shaven man", "a portrait of a man", "a portrait of a woman", "smooth skin", "a clean shaven face"]
-EVEN_ODDS = 0.02  # a face's cosine to the first prompts less that to the second, between stubble and a beard
-MOST_PORTRAITS = 6000  # that the teacher is asked about
+EVEN_ODDS = 0.028  # a face's cosine to the first prompts less that to the second, between stubble and a beard
+MOST_PORTRAITS = 2400  # that the teacher is asked about
 
 
 class SigLIP:
@@ -58,9 +61,9 @@ class SigLIP:
         self.model.requires_grad_(False)
 
     def __call__(self, faces: list[Face]) -> Tensor:
-        """The probabilities. It is shown the lower face alone, since it would otherwise judge the whole person."""
+        """The probabilities. It is shown the mouth and chin alone, since it would otherwise judge the whole person."""
         wholes = [face_transform(face.mesh) for face in faces]
-        lower = [CropTransform(whole.centre + 0.25 * whole.down, 0.7 * whole.axis) for whole in wholes]
+        lower = [CropTransform(whole.centre + 0.55 * whole.down, 0.42 * whole.axis) for whole in wholes]
         crops = np.stack([crop.crop(face.pixels, TEACHER_SIZE) for crop, face in zip(lower, faces, strict=True)])
         with in_bfloat16(pixels := to_tensor(crops)):
             features = self.model.vision_model(pixels, interpolate_pos_encoding=True).pooler_output
@@ -72,12 +75,15 @@ class FacialHairRecipe(MuonRecipe):
     learning_rate, weight_decay, averaged_steps = 3e-3, 0.1, 100
 
     def __init__(self, people: People, model: FacialHairClassifier, teacher: Callable[[list[Face]], Tensor]) -> None:
+        """The teacher is slow, so the bundled classifier picks its portraits. All others count as bare."""
         self.people, self.model, corpus = people, model, people.faces.corpus
-        asked = np.random.default_rng(0).permutation(len(corpus.paths))[:MOST_PORTRAITS].tolist()
-        self.labels, self.odds = torch.zeros(len(corpus.paths)), np.zeros(len(corpus.paths))
+        bundled, indices = load_part(FacialHairClassifier, BUNDLED / "facial_hair"), range(len(corpus.paths))
+        likely = [facial_hair(bundled, people.flat_face(index)) for index in tqdm(indices, unit="face", disable=None)]
+        asked = np.argsort(likely)[-MOST_PORTRAITS:].tolist()
+        self.labels, self.odds = torch.zeros(len(indices)), np.full(len(indices), 0.04)
         for some in tqdm(list(batched(asked, 16)), unit="batch", disable=None):
             self.labels[list(some)] = teacher([corpus[index] for index in some])
-        self.odds[asked] = 0.06 + self.labels[asked].numpy()  # few portraits have any
+        self.odds[asked] = 0.25 + self.labels[asked].numpy()  # few portraits have any
         self.odds /= self.odds.sum()
 
     def groups(self) -> list[dict[str, Any]]:
