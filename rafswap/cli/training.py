@@ -47,7 +47,7 @@ def add_training(parser: argparse.ArgumentParser) -> None:
         ("appearance", "the estimator of a person's appearance", 2500, 32),
         ("mixer", "the band mixer of lite's guide", 13_000, 8),
         ("encoder", "lite's encoder, as a recogniser", 9500, 32),
-        ("swap", "lite's swap network", 36_800, 8),
+        ("swap", "lite's swap network", 39_200, 8),
         ("pigments", "the estimator of what a face wears", 9000, 24),
         ("makeup", "the makeup network", 6600, 4),
         ("segmenter", "Gs, which finds what occludes a face", 16_100, 16),

@@ -24,7 +24,7 @@ class ConfidenceConfig:
     stretch: tuple[float, float] = (2, 4)  # the growth in area of a cheek that is seen edge-on
     reenactment_stretch: tuple[float, float] = (3, 5)  # the same for FSGAN, whose Gr mends some
     turned_away: tuple[float, float] = (0.25, 0.42)  # the sine of the yaw that a source has beyond its target's
-    plain_rim: tuple[float, float] = (0.26, 0.14)  # the distance from the outline within which a change is limited
+    plain_rim: tuple[float, float] = (0.22, 0.14)  # the distance from the outline within which a change is limited
     rim_change: float = 0.045  # that limit, in log brightness
     beard: tuple[float, float] = (0.74, 0.84)  # the probability of facial hair, on either face
     stubble: tuple[float, float] = (0.4, 0.55)  # by which one face's probability exceeds the other's

@@ -71,13 +71,9 @@ def finished(
     damping = rim_damping(change[0].numpy(), guide.rim, model.config.confidence.rim_change)
     detail = fine[0, 0].numpy() * damping
     complexion = np.array(cv2.mean(guide.base, (guide.skin > 0.5).view(np.uint8))[:3], np.float32)
-    guide = replace(
-        guide,
-        face=guide.base
-        + kept_warm(change[0].numpy() * (guide.allowed * damping), guide.base, complexion, model.config),
-        alpha=detail * guide.alpha,
-        shown=[(grid, detail * weight) for grid, weight in guide.shown],
-    )
+    face = guide.base + kept_warm(change[0].numpy() * (guide.allowed * damping), guide.base, complexion, model.config)
+    shown = [(grid, detail * weight) for grid, weight in guide.shown]
+    guide = replace(guide, face=face, alpha=detail * guide.alpha, shown=shown)
     source = seen_through_lenses(faces[swap.views[0].photo], model.config.occlusion)
     recolour_irises(guide, source, swap.jaw.face, model.config.eyes)
     return guide

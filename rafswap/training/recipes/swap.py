@@ -44,19 +44,19 @@ WEIGHTS = {
     "detail": 12,
     "identity": 72,
     "encoder_identity": 30,
-    "not_target": 38,
-    "light": 2.3,
+    "not_target": 46,
+    "light": 2,
     "pose": 30,
     "expression": 3800,
-    "realism": 0.6,
+    "realism": 0.7,
     "discriminator": 1,
-    "face_realism": 0.45,
+    "face_realism": 0.5,
     "face_discriminator": 1,
     "ghosts": 15,
     "mask_area": 0.16,  # change only what gains by it
     "restraint": 2,
     "embedding_gap": 3,
-    "residual_penalty": 7,
+    "residual_penalty": 6,
 }
 
 
