@@ -121,8 +121,13 @@ class Pipeline[Network: nn.Module, Encoded](PretrainedModel[Network]):
             return {number: gather(one, role(self.SOURCE_ROLE, number), postponed) for number, one in given.items()}
 
         def screen() -> None:
-            for check in of_sources + of_target:
+            for check in pending:
                 check()
+
+        def render_and_screen() -> Rendered:
+            rendered = render(*analysed)
+            screen()  # what the other thread has not begun
+            return rendered
 
         if self.is_small and self.device.type == "cpu":
             if all(isinstance(one, Source | Mapping) for one in given.values()):
@@ -131,8 +136,9 @@ class Pipeline[Network: nn.Module, Encoded](PretrainedModel[Network]):
                 analysed = side_by_side(partial(sources, of_sources), partial(target, of_target))
             if not of_sources + of_target:
                 return render(*analysed)
+            pending = iter(of_sources + of_target)
             with suppress(MissedFaceError):
-                return side_by_side(screen, partial(render, *analysed))[1]
+                return side_by_side(screen, render_and_screen)[1]
         return render(sources(None), target(None))
 
     @property
