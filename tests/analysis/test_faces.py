@@ -61,11 +61,11 @@ def finest(within):
 
 def test_a_huge_face_has_the_sources_finest_lines_and_the_targets_grain(model, source, target, change, finest, whole):
     lined, grainy, scale = enlarged(source, 0), enlarged(target, 4), 3600 / 512
-    x, y = (scale * whole(model, source).mesh[50, :2]).astype(int)
+    x, y = (scale * whole(model, source).mesh[205, :2]).astype(int)
     lined[y - 120 : y + 120 : 6, x - 120 : x + 120] //= 2
     result, mesh = model(lined, grainy), scale * whole(model, target).mesh
-    least = max(0.45 * finest(lined, np.array([x, y])), 3 * finest(grainy, mesh[50]))  # the mixer weakens such lines
-    assert finest(result.image, mesh[50]) > least
+    least = max(0.45 * finest(lined, np.array([x, y])), 3 * finest(grainy, mesh[205]))  # the mixer weakens such lines
+    assert finest(result.image, mesh[205]) > least
     for point in (151, 199):
         assert finest(result.image, mesh[point]) == pytest.approx(finest(grainy, mesh[point]), rel=0.15)
     assert not change(result.image, grainy)[np.asarray(result.mask) == 0].any() and result.warnings == []
