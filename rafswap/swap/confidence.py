@@ -54,14 +54,11 @@ def near_eyes() -> list[Array]:
     return [nearness(eye, 0.15, 0.08) for eye in (LEFT_EYE, RIGHT_EYE)]
 
 
+@cache
 def plain_rim(config: ConfidenceConfig) -> Array:
     """For each point `with_surround`, 1 near the outline, but for the brows and the eyes."""
-    return smoothstep(boundary_distance(), *config.plain_rim) * (1 - near_brows())
-
-
-@cache
-def near_brows() -> Array:
-    return nearness([*BROWS[0], *BROWS[1], *LEFT_EYE, *RIGHT_EYE], 0.14, 0.06)
+    features = nearness([*BROWS[0], *BROWS[1], *LEFT_EYE, *RIGHT_EYE], 0.14, 0.06)
+    return smoothstep(boundary_distance(), *config.plain_rim) * (1 - features)
 
 
 def lid_alpha(source: Array, target: Array, config: EyeConfig) -> Array:
